@@ -1,0 +1,1 @@
+"""Streams, decision policy, the store and the ZeroMQ loop."""

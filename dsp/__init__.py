@@ -1,0 +1,1 @@
+"""Samples to frames. No I/O and no clock."""

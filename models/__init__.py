@@ -1,0 +1,1 @@
+"""Frames to scores. No sockets and no SQL."""

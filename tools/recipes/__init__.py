@@ -1,0 +1,1 @@
+"""Recipes that build the built-in model and reproduce the published figures."""
