@@ -1,0 +1,131 @@
+"""The asyncio client: the blocking client's operations, awaited. Many tasks of one event loop may share it."""
+
+import asyncio
+import os
+from typing import Any, Self, TypeVar
+
+import zmq.asyncio
+
+from sayso.client import wire
+from sayso.client.endpoint import connect, default_endpoint
+from sayso.client.exchange import Exchange, Exchanges
+from sayso.client.operations import Operations
+from sayso.client.replies import Result
+from sayso.client.requests import Cancel, Finish, Open
+
+Reply = TypeVar("Reply")
+
+
+class AsyncClient(Operations):
+    """Takes the same arguments as `Client`."""
+
+    def __init__(
+        self, endpoint: str | None = None, *, key: str | os.PathLike[str] | None = None, timeout: float = 10.0
+    ) -> None:
+        self.endpoint = endpoint or default_endpoint()
+        self.timeout = timeout
+        self._exchanges = Exchanges(self.endpoint, timeout)
+        self._socket: zmq.asyncio.Socket = connect(zmq.asyncio.Context.instance(), self.endpoint, key)
+        self._socket.set(zmq.SNDTIMEO, round(timeout * 1000))
+        self._reader: asyncio.Task[None] | None = None
+        self._closed = False
+
+    async def stream(
+        self,
+        speaker: str,
+        phrase: str | None = None,
+        encoding: str = "s16le",
+        *,
+        prompt: str | None = None,
+        adapt: bool = True,
+    ) -> "AsyncCall":
+        """Start verifying live 8 kHz audio. A refusal is raised by `opened` or `finish`."""
+        return AsyncCall(self, await self._begin(Open(speaker, phrase, encoding, prompt, adapt), Result))
+
+    async def ask(self, request: object, reply_kind: type[Reply]) -> Reply:
+        """Send one of `sayso.client.requests` and wait for its reply."""
+        exchange = await self._begin(request, reply_kind)
+        changed = asyncio.Event()
+        exchange.on_change = changed.set
+        await self._wait(exchange, changed)
+        return exchange.result()
+
+    def close(self) -> None:
+        self._closed = True
+        if self._reader is not None:
+            self._reader.cancel()
+        self._socket.close()
+        self._exchanges.fail_all(self._exchanges.closed())
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.close()
+
+    async def _read(self) -> None:
+        while True:
+            self._exchanges.receive(await self._socket.recv())
+
+    async def _begin(self, request: object, reply_kind: type[Reply]) -> Exchange[Reply]:
+        exchange, frame = self._exchanges.begin(request, reply_kind)
+        await self._send(exchange, frame)
+        if self._reader is None:
+            self._reader = asyncio.create_task(self._read())
+        return exchange
+
+    async def _send(self, exchange: Exchange[Any], frame: bytes) -> None:
+        if self._closed:
+            raise self._exchanges.closed()
+        try:
+            await self._socket.send(frame)
+        except zmq.Again:
+            raise self._exchanges.time_out(exchange) from None
+
+    async def _wait(self, exchange: Exchange[Any], changed: asyncio.Event, *, or_progress: bool = False) -> None:
+        try:
+            async with asyncio.timeout(self.timeout):
+                while exchange.outcome is None and not (or_progress and exchange.progress is not None):
+                    changed.clear()
+                    await changed.wait()
+        except TimeoutError:
+            raise self._exchanges.time_out(exchange) from None
+
+
+class AsyncCall:
+    """One live verification; see `Call`."""
+
+    def __init__(self, client: AsyncClient, exchange: Exchange[Result]) -> None:
+        self._client = client
+        self._exchange = exchange
+        self._changed = asyncio.Event()
+        exchange.on_change = self._changed.set
+
+    async def opened(self) -> None:
+        await self._client._wait(self._exchange, self._changed, or_progress=True)
+        if self.done:
+            self._exchange.result()
+
+    async def send(self, chunk: bytes) -> None:
+        for frame in self._exchange.audio_frames(chunk):
+            await self._client._send(self._exchange, frame)
+
+    @property
+    def done(self) -> bool:
+        return self._exchange.outcome is not None
+
+    @property
+    def speech_needed_s(self) -> float | None:
+        return None if self._exchange.progress is None else self._exchange.progress.speech_needed_s
+
+    async def finish(self) -> Result:
+        await self._end(Finish())
+        await self._client._wait(self._exchange, self._changed)
+        return self._exchange.result()
+
+    async def cancel(self) -> None:
+        await self._end(Cancel())
+
+    async def _end(self, request: Finish | Cancel) -> None:
+        if not self.done:
+            await self._client._send(self._exchange, wire.encode_request(self._exchange.id, request))

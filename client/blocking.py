@@ -1,0 +1,154 @@
+"""The blocking client. Like the socket under it, it belongs to one thread at a time."""
+
+import os
+import time
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+import zmq
+
+from sayso.client import wire
+from sayso.client.endpoint import connect, default_endpoint
+from sayso.client.exchange import Exchange, Exchanges
+from sayso.client.operations import Operations
+from sayso.client.replies import Result
+from sayso.client.requests import Cancel, Finish, Open
+
+Reply = TypeVar("Reply")
+
+
+class Client(Operations):
+    """A connection to a daemon: `endpoint`, or else SAYSO_ENDPOINT, or else the one that `sayso serve` starts.
+
+    `key` is the path of a client key file, needed for TCP. `timeout` is how many seconds to wait for an answer.
+    """
+
+    def __init__(
+        self, endpoint: str | None = None, *, key: str | os.PathLike[str] | None = None, timeout: float = 10.0
+    ) -> None:
+        self.endpoint = endpoint or default_endpoint()
+        self.timeout = timeout
+        self._exchanges = Exchanges(self.endpoint, timeout)
+        self._socket: zmq.Socket[bytes] = connect(zmq.Context.instance(), self.endpoint, key)
+        self._socket.set(zmq.SNDTIMEO, round(timeout * 1000))
+        self._closed = False
+
+    def stream(
+        self,
+        speaker: str,
+        phrase: str | None = None,
+        encoding: str = "s16le",
+        *,
+        prompt: str | None = None,
+        adapt: bool = True,
+    ) -> "Call":
+        """Start verifying live 8 kHz audio. This does not wait: a refusal is raised by `opened` or `finish`."""
+        return Call(self, self._begin(Open(speaker, phrase, encoding, prompt, adapt), Result))
+
+    def ask(self, request: object, reply_kind: type[Reply]) -> Reply:
+        """Send one of `sayso.client.requests` and wait for its reply."""
+        exchange = self._begin(request, reply_kind)
+        self._wait(exchange)
+        return exchange.result()
+
+    def poll(self, timeout: float = 0.0) -> None:
+        """Take in the replies that have arrived, waiting up to `timeout` seconds for the first."""
+        wait_ms = timeout * 1000
+        while not self._closed and zmq.zmq_poll([(self._socket, zmq.POLLIN)], int(wait_ms + 0.999)):
+            self._exchanges.receive(self._socket.recv())
+            wait_ms = 0
+
+    def close(self) -> None:
+        self._closed = True
+        self._socket.close()
+        self._exchanges.fail_all(self._exchanges.closed())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _begin(self, request: object, reply_kind: type[Reply]) -> Exchange[Reply]:
+        exchange, frame = self._exchanges.begin(request, reply_kind)
+        self._send(exchange, frame)
+        return exchange
+
+    def _send(self, exchange: Exchange[Any], frame: bytes) -> None:
+        if self._closed:
+            raise self._exchanges.closed()
+        try:
+            self._socket.send(frame)
+        except zmq.Again:
+            raise self._exchanges.time_out(exchange) from None
+
+    def _wait(self, exchange: Exchange[Any], *, or_progress: bool = False) -> None:
+        deadline = time.monotonic() + self.timeout
+        while exchange.outcome is None and not (or_progress and exchange.progress is not None):
+            remaining = deadline - time.monotonic()
+            if remaining <= 0:
+                raise self._exchanges.time_out(exchange)
+            self.poll(remaining)
+
+
+class Call:
+    """One live verification. The daemon may decide before the audio ends; later audio is then ignored."""
+
+    def __init__(self, client: Client, exchange: Exchange[Result]) -> None:
+        self._client = client
+        self._exchange = exchange
+        self._ended = False
+
+    def opened(self) -> None:
+        """Wait until the daemon has taken the call, and raise if it will not. A locked speaker's call is `done`."""
+        self._client._wait(self._exchange, or_progress=True)
+        if self._exchange.outcome is not None:
+            self._exchange.result()
+
+    def send(self, chunk: bytes) -> None:
+        """Send audio of any length, without waiting for a reply."""
+        for frame in self._exchange.audio_frames(chunk):
+            self._client._send(self._exchange, frame)
+
+    @property
+    def done(self) -> bool:
+        """Whether the answer has come, so that `finish` will not wait. Never blocks."""
+        if self._exchange.outcome is None:
+            self._client.poll()
+        return self._exchange.outcome is not None
+
+    @property
+    def speech_needed_s(self) -> float | None:
+        """How much more free speech the daemon wants; None until it has taken the call. Never blocks."""
+        self._client.poll()
+        return None if self._exchange.progress is None else self._exchange.progress.speech_needed_s
+
+    def when_done(self, callback: Callable[[], object]) -> None:
+        """Call back when the answer is taken in, by `Client.poll` or by any method that waits."""
+
+        def changed() -> None:
+            if self._exchange.outcome is not None:
+                self._exchange.on_change = None
+                callback()
+
+        self._exchange.on_change = changed
+        changed()
+
+    def end(self) -> None:
+        """Say that no more audio will come, without waiting for the answer."""
+        self._end(Finish())
+
+    def finish(self) -> Result:
+        """End the audio and wait for the answer."""
+        self.end()
+        self._client._wait(self._exchange)
+        return self._exchange.result()
+
+    def cancel(self) -> None:
+        """Give the call up. If there was speech enough to score, it counts as a failed attempt."""
+        self._end(Cancel())
+
+    def _end(self, request: Finish | Cancel) -> None:
+        if self._exchange.outcome is None and not self._ended:
+            self._ended = True
+            self._client._send(self._exchange, wire.encode_request(self._exchange.id, request))

@@ -1,0 +1,99 @@
+"""Matches replies to requests. It does no I/O, so the blocking and asyncio clients share it."""
+
+import os
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+from sayso.client import wire
+from sayso.client.errors import SaysoError
+from sayso.client.plain import from_plain
+from sayso.client.replies import Failure, Progress
+
+Reply = TypeVar("Reply")
+
+_AUDIO_FRAME_BYTES = 16_000  # the daemon works on one frame at a time, so a long one would hold other calls up
+
+
+class Exchange(Generic[Reply]):
+    """One request, and what has come back so far."""
+
+    def __init__(self, reply_kind: type[Reply]) -> None:
+        self.id = os.urandom(wire.ID_BYTES)
+        self.progress: Progress | None = None
+        self.outcome: Reply | SaysoError | None = None
+        self.on_change: Callable[[], object] | None = None
+        self._reply_kind = reply_kind
+        self._audio_header = wire.AUDIO_MARK + self.id
+
+    def audio_frames(self, chunk: bytes) -> list[bytes]:
+        """The frames that carry a chunk: none once the stream has been answered."""
+        if self.outcome is not None:
+            return []
+        if type(chunk) is bytes and len(chunk) <= _AUDIO_FRAME_BYTES:
+            return [self._audio_header + chunk]
+        samples = memoryview(chunk).tobytes()
+        starts = range(0, len(samples), _AUDIO_FRAME_BYTES)
+        return [self._audio_header + samples[start : start + _AUDIO_FRAME_BYTES] for start in starts]
+
+    def absorb(self, kind: str, fields: Any) -> None:
+        if kind == "progress":
+            self.progress = from_plain(Progress, fields, kind, strict=False)
+        elif kind == "ok":
+            self.outcome = from_plain(self._reply_kind, fields, kind, strict=False)
+        elif kind == "error":
+            self.outcome = SaysoError(*from_plain(Failure, fields, kind, strict=False))
+
+    def result(self) -> Reply:
+        assert self.outcome is not None
+        if isinstance(self.outcome, SaysoError):
+            raise self.outcome
+        return self.outcome
+
+
+class Exchanges:
+    """The requests of one connection that are still unanswered."""
+
+    def __init__(self, endpoint: str, timeout: float) -> None:
+        self._endpoint = endpoint
+        self._timeout = timeout
+        self._waiting: dict[bytes | None, Exchange[Any]] = {}
+
+    def begin(self, request: object, reply_kind: type[Reply]) -> tuple[Exchange[Reply], bytes]:
+        """A new exchange, and the frame that starts it."""
+        exchange = Exchange(reply_kind)
+        frame = wire.encode_request(exchange.id, request)
+        self._waiting[exchange.id] = exchange
+        return exchange, frame
+
+    def receive(self, frame: bytes) -> None:
+        try:
+            request_id, kind, fields = wire.decode_reply(frame)
+            exchange = self._waiting.get(request_id)
+            if exchange is None:
+                return
+            exchange.absorb(kind, fields)
+        except (ValueError, TypeError):
+            self.fail_all(SaysoError("bad_reply", f"What answers at {self._endpoint} is not a sayso daemon."))
+        else:
+            self._changed(exchange)
+
+    def time_out(self, exchange: Exchange[Any]) -> SaysoError:
+        hint = ", and is this client's key listed" if self._endpoint.startswith("tcp://") else ""
+        message = f"No answer from {self._endpoint} in {self._timeout:g} s. Is `sayso serve` running there{hint}?"
+        exchange.outcome = error = SaysoError("timeout", message)
+        self._changed(exchange)
+        return error
+
+    def fail_all(self, error: SaysoError) -> None:
+        for exchange in list(self._waiting.values()):
+            exchange.outcome = error
+            self._changed(exchange)
+
+    def closed(self) -> SaysoError:
+        return SaysoError("closed", f"The client of {self._endpoint} has been closed.")
+
+    def _changed(self, exchange: Exchange[Any]) -> None:
+        if exchange.outcome is not None:
+            self._waiting.pop(exchange.id, None)
+        if exchange.on_change is not None:
+            exchange.on_change()

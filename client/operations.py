@@ -1,0 +1,105 @@
+"""Every one-reply operation, written once for the blocking and the asyncio client."""
+
+from collections.abc import Callable, Coroutine, Iterable
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, overload
+
+from sayso.client import replies, requests
+from sayso.client.audio import AudioSource, load_audio
+
+if TYPE_CHECKING:
+    from sayso.client.asynchronous import AsyncClient
+    from sayso.client.blocking import Client
+
+Arguments = ParamSpec("Arguments")
+Reply = TypeVar("Reply")
+
+
+class Operation(Generic[Arguments, Reply]):
+    """A method that takes `build`'s arguments, sends what it builds, and returns (or awaits) the reply."""
+
+    def __init__(self, build: Callable[Arguments, object], reply_kind: type[Reply]) -> None:
+        self._build = build
+        self._reply_kind = reply_kind
+        self.__doc__ = build.__doc__
+
+    @overload
+    def __get__(self, client: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self, client: "Client", owner: type) -> Callable[Arguments, Reply]: ...
+    @overload
+    def __get__(self, client: "AsyncClient", owner: type) -> Callable[Arguments, Coroutine[Any, Any, Reply]]: ...
+    def __get__(self, client: Any, owner: type) -> Any:
+        if client is None:
+            return self
+
+        @wraps(self._build, updated=())
+        def method(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Any:
+            return client.ask(self._build(*arguments, **keywords), self._reply_kind)
+
+        return method
+
+
+def _takes(takes: Iterable[AudioSource] | AudioSource, channel: int | None) -> list[requests.Audio]:
+    if isinstance(takes, str | bytes | bytearray | memoryview | requests.Audio) or not isinstance(takes, Iterable):
+        takes = [takes]
+    return [load_audio(take, channel) for take in takes]
+
+
+def _enroll(
+    speaker: str,
+    takes: Iterable[AudioSource] | AudioSource,
+    phrase: str | None = None,
+    *,
+    replace: bool = False,
+    consent: str | None = None,
+    channel: int | None = None,
+) -> requests.Enroll:
+    """Make a voiceprint from takes of one phrase, or of free speech if no phrase is given."""
+    return requests.Enroll(speaker, _takes(takes, channel), phrase or "", replace, consent)
+
+
+def _check(audio: AudioSource, *, channel: int | None = None) -> requests.Check:
+    """Say whether one take is good enough to enrol from. Nothing is stored."""
+    return requests.Check(load_audio(audio, channel))
+
+
+def _verify(
+    speaker: str,
+    audio: AudioSource,
+    phrase: str | None = None,
+    *,
+    prompt: str | None = None,
+    adapt: bool = True,
+    channel: int | None = None,
+) -> requests.Verify:
+    """Decide whether a recording is the speaker. `prompt` is the id of an issued prompt, in place of a phrase."""
+    return requests.Verify(speaker, load_audio(audio, channel), phrase, prompt, adapt)
+
+
+def _watch(label: str, takes: Iterable[AudioSource] | AudioSource, *, channel: int | None = None) -> requests.Watch:
+    """Put a fraudster's voice on the watchlist."""
+    return requests.Watch(label, _takes(takes, channel))
+
+
+class Operations:
+    enroll = Operation(_enroll, replies.Enrolled)
+    check = Operation(_check, replies.TakeReport)
+    verify = Operation(_verify, replies.Result)
+    prompt = Operation(requests.IssuePrompt, replies.Prompt)
+    speakers = Operation(requests.ListSpeakers, replies.SpeakerPage)
+    show = Operation(requests.Show, replies.Speaker)
+    delete = Operation(requests.Delete, replies.Done)
+    history = Operation(requests.ListUpdates, replies.History)
+    confirm = Operation(requests.Confirm, replies.Done)
+    revoke = Operation(requests.Revoke, replies.Done)
+    rollback = Operation(requests.Rollback, replies.Done)
+    unlock = Operation(requests.Unlock, replies.Done)
+    opt_out = Operation(requests.OptOut, replies.Done)
+    opt_in = Operation(requests.OptIn, replies.Done)
+    watch = Operation(_watch, replies.Enrolled)
+    unwatch = Operation(requests.Unwatch, replies.Done)
+    watchlist = Operation(requests.ListWatched, replies.WatchedPage)
+    audit = Operation(requests.Audit, replies.AuditPage)
+    status = Operation(requests.GetStatus, replies.Status)
+    health = Operation(requests.Health, replies.Done)

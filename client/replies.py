@@ -1,0 +1,140 @@
+"""What the daemon answers. Times ending in `_at` or `_until` are Unix seconds; those in `_s` are lengths."""
+
+from typing import NamedTuple
+
+
+class Quality(NamedTuple):
+    speech_s: float
+    snr_db: float
+    clipped: float  # fraction of the samples
+
+
+class TakeReport(NamedTuple):
+    used: bool
+    reason: str  # "ok" when used
+    message: str
+    quality: Quality
+
+
+class Failure(NamedTuple):
+    reason: str
+    message: str
+    takes: list[TakeReport]
+
+
+class Done(NamedTuple):
+    message: str
+
+
+class Enrolled(NamedTuple):
+    speaker: str
+    phrase: str  # "" is free speech
+    takes: list[TakeReport]
+
+
+class Progress(NamedTuple):
+    """Sent when a stream has been accepted, and again as a free-speech stream needs less."""
+
+    speech_needed_s: float
+
+
+class Result(NamedTuple):
+    decision: str  # accept, reject or undecided
+    reason: str
+    message: str
+    score: float | None = None  # the voice's log-likelihood ratio; None if unscored, and for a verify key
+    phrase_score: float | None = None
+    adapted: bool = False
+    update: int | None = None  # the number by which to confirm or revoke what this call taught
+    quality: Quality | None = None
+    retry_after_s: float | None = None  # set while the speaker is locked
+
+
+class Prompt(NamedTuple):
+    id: str
+    phrase: str
+    expires_at: float
+
+
+class SpeakerSummary(NamedTuple):
+    speaker: str
+    phrases: list[str]
+    locked_until: float | None
+
+
+class SpeakerPage(NamedTuple):
+    speakers: list[SpeakerSummary]
+    next: str | None  # pass as `after` for the next page
+
+
+class VoiceprintSummary(NamedTuple):
+    phrase: str
+    world: str
+    takes: int
+    updates: int
+    enrolled_at: float
+    digest: str  # equal digests mean equal voiceprints, to the byte
+
+
+class Speaker(NamedTuple):
+    speaker: str
+    voiceprints: list[VoiceprintSummary]
+    failures: int
+    locked_until: float | None
+    consent: str | None
+    consent_at: float | None
+    used_at: float  # the last enrolment or accepted call
+
+
+class UpdateSummary(NamedTuple):
+    update: int
+    phrase: str
+    state: str  # pending, applied, confirmed, revoked or rolled_back
+    made_at: float
+    score: float
+    weight: float
+
+
+class History(NamedTuple):
+    speaker: str
+    updates: list[UpdateSummary]  # oldest first
+
+
+class WatchedVoice(NamedTuple):
+    label: str
+    added_at: float
+
+
+class WatchedPage(NamedTuple):
+    voices: list[WatchedVoice]
+    next: str | None
+
+
+class AuditEntry(NamedTuple):
+    id: int
+    at: float
+    actor: str  # a client key's name, or "local"
+    action: str
+    speaker: str | None
+    phrase: str | None
+    decision: str | None
+    reason: str | None
+    score: float | None
+    detail: str | None
+
+
+class AuditPage(NamedTuple):
+    entries: list[AuditEntry]
+    next: int | None
+
+
+class Status(NamedTuple):
+    version: str
+    uptime_s: float
+    store: str  # sqlite or postgresql
+    world: str
+    preset: str
+    false_accept_rate: float
+    speakers: int
+    live_calls: int
+    role: str  # of whoever asked

@@ -1,0 +1,122 @@
+"""The frames that cross the socket, as docs/protocol.md describes them.
+
+request   msgpack [VERSION, id, operation, fields]
+audio     AUDIO_MARK + id + the samples, so that the daemon parses nothing to route a chunk
+reply     msgpack [id, "ok" | "progress" | "error", fields]
+"""
+
+from typing import Any, cast
+
+import msgpack
+
+from sayso.client.errors import SaysoError
+from sayso.client.plain import Mismatch, from_plain, to_plain
+from sayso.client.replies import Failure, Progress
+from sayso.client.requests import REQUESTS
+
+VERSION = 1
+ID_BYTES = 16
+AUDIO_MARK = b"\xc1"  # the one byte that msgpack never uses
+AUDIO_HEADER_BYTES = len(AUDIO_MARK) + ID_BYTES
+
+MAX_MESSAGE_BYTES = 32 << 20
+MAX_TEXT_BYTES = 1024
+MAX_ITEMS = 64  # in one list or map
+MAX_CONTAINERS = 80  # lists and maps in one request, which bounds their nesting too
+
+_OPERATIONS = {kind: operation for operation, kind in REQUESTS.items()}
+_REPLY_KINDS = {Failure: "error", Progress: "progress"}
+
+
+class BadFrame(Exception):
+    """A frame that is no request. `request_id` is None if not even that could be read."""
+
+    def __init__(self, request_id: bytes | None, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.request_id = request_id
+        self.failure = Failure(reason, message, [])
+
+
+def encode_request(request_id: bytes, request: object) -> bytes:
+    """Raises SaysoError for a request that the daemon would be unable to answer."""
+    try:
+        frame: bytes = msgpack.packb([VERSION, request_id, _OPERATIONS[type(request)], to_plain(request)])
+    except (TypeError, ValueError, OverflowError) as error:
+        raise SaysoError("bad_request", f"The request cannot be sent: {error}.") from None
+    if len(frame) > MAX_MESSAGE_BYTES:
+        raise too_large(len(frame))
+    return frame
+
+
+def too_large(size: int) -> SaysoError:
+    return SaysoError(
+        "too_large",
+        f"The audio is {size >> 20} MiB, and a request holds at most {MAX_MESSAGE_BYTES >> 20} MiB. "
+        "Send takes of a minute or less.",
+    )
+
+
+def decode_request(frame: bytes) -> tuple[bytes, Any]:
+    """The id and request in an untrusted frame. Raises BadFrame and nothing else."""
+    envelope = _unpack_within_limits(frame)
+    if type(envelope) is not list or len(envelope) != 4 or not _is_id(envelope[1]):
+        raise BadFrame(None, "bad_request", "A request is [version, id, operation, fields], with a 16-byte binary id.")
+    version, request_id, operation, fields = envelope
+    if type(version) is not int or version != VERSION:
+        raise BadFrame(request_id, "bad_version", f"This daemon speaks protocol version {VERSION}.")
+    if type(operation) is not str or operation not in REQUESTS:
+        raise BadFrame(request_id, "bad_request", f"The operation must be one of {', '.join(REQUESTS)}.")
+    try:
+        return request_id, from_plain(REQUESTS[operation], fields, operation, strict=True)
+    except Mismatch as error:
+        raise BadFrame(request_id, "bad_request", f"{error}.") from None
+
+
+def encode_reply(request_id: bytes | None, reply: object) -> bytes:
+    return cast(bytes, msgpack.packb([request_id, _REPLY_KINDS.get(type(reply), "ok"), to_plain(reply)]))
+
+
+def decode_reply(frame: bytes) -> tuple[bytes | None, str, Any]:
+    """The id, kind and plain fields of a reply."""
+    request_id, kind, fields = msgpack.unpackb(frame)
+    return request_id, kind, fields
+
+
+def _is_id(value: object) -> bool:
+    return type(value) is bytes and len(value) == ID_BYTES
+
+
+def _unpack_within_limits(frame: bytes) -> Any:
+    containers = 0
+
+    def count(container: Any) -> Any:
+        nonlocal containers
+        containers += 1
+        if containers > MAX_CONTAINERS:
+            raise ValueError("too many lists and maps")
+        return container
+
+    try:
+        return msgpack.unpackb(
+            frame,
+            list_hook=count,
+            object_hook=count,
+            max_str_len=MAX_TEXT_BYTES,
+            max_array_len=MAX_ITEMS,
+            max_map_len=MAX_ITEMS,
+            max_ext_len=0,
+        )
+    except (ValueError, TypeError, msgpack.UnpackException):
+        raise BadFrame(
+            _leading_id(frame),
+            "bad_request",
+            f"The message is not valid msgpack, or it passes a limit: {MAX_TEXT_BYTES} bytes in a text, "
+            f"{MAX_ITEMS} items in a list or map, {MAX_CONTAINERS} lists and maps in all.",
+        ) from None
+
+
+def _leading_id(frame: bytes) -> bytes | None:
+    """The id of a request that starts well, so that its sender is told at once what went wrong further on."""
+    start = b"\x94" + bytes([VERSION]) + b"\xc4" + bytes([ID_BYTES])
+    request_id = frame[len(start) : len(start) + ID_BYTES]
+    return request_id if frame.startswith(start) and _is_id(request_id) else None
