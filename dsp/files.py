@@ -37,6 +37,16 @@ class _ForwardReader(soundfile.SoundFile):  # type: ignore[misc]
         return False
 
 
+class _Source(io.BytesIO):
+    """A damaged header can ask for a place before the start, and an error in a C callback only prints a traceback."""
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        try:
+            return super().seek(offset, whence)
+        except (ValueError, OverflowError):
+            return self.tell()
+
+
 def decode_file(data: bytes, suffix: str = "", channel: int | None = None, max_seconds: float = 60) -> Floats:
     """`suffix` matters only for headerless formats, and `channel` counts from 1.
 
@@ -44,7 +54,7 @@ def decode_file(data: bytes, suffix: str = "", channel: int | None = None, max_s
     """
     if not data:
         raise Refusal("bad_audio", "The audio file is empty.")
-    source = io.BytesIO(_with_open_length(data))
+    source = _Source(_with_open_length(data))
     with _open(source, _headerless_layout(data, suffix)) as file:
         _check_header(file, channel, max_seconds)
         sides, frames = _read(file, max_seconds)
@@ -133,7 +143,7 @@ def _is_cut_off(file: _ForwardReader, data: bytes, frames: int) -> bool:
         return not ends_stream or len(page) < 27 + segments + sum(page[27 : 27 + segments])
     if file.format == "NIST":
         count = _SPHERE_COUNT.search(data, 0, 1024)
-        return count is not None and frames * file.channels < int(count[1])
+        return count is not None and frames < int(count[1])
     if file.format == "MP3":
         return _mp3_states_length(data) and frames < file.frames
     if file.format == "FLAC":

@@ -1,12 +1,14 @@
 """The one reader and writer for manifests, trial lists and score lists."""
 
 import csv
-import io
 import re
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from sys import intern
+from unicodedata import is_normalized, normalize
 
 from sayso.dsp.refusal import Refusal
 
@@ -65,20 +67,22 @@ def read_table(path: str | Path, required: Sequence[str], optional: Sequence[str
 
 def parse_table(path: Path, text: str, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
     """`read_table` for the text of `path`, already read."""
-    source = io.StringIO(text)
+    source = (line[0] for line in re.finditer(r".*\n|.+", text))
     header_line, separator, header = _find_header(path, source, required, optional)
     columns: dict[str, list[str]] = {name: [] for name in (*required, *optional) if name in header}
     for name in columns:
         if header.count(name) > 1:
             raise Refusal("bad_table", f"{path}, line {header_line}: two columns are named {name}. Remove one.")
     fillers = [(header.index(name), cells.append) for name, cells in columns.items()]
-    lines = []
+    lines = array("q")
     for line, row in _rows(path, source, header_line, separator, header):
         lines.append(line)
         for position, append in fillers:
-            append(row[position].strip())
+            append(intern(row[position].strip()))  # a long list repeats few names
     if "'" in text:
         columns = {name: [_unquoted(cell) for cell in cells] for name, cells in columns.items()}
+    if not is_normalized("NFC", text):  # "ë" may be one character or two; a file's name must stay as it is
+        columns |= {name: [normalize("NFC", cell) for cell in columns[name]] for name in columns if name != "audio"}
     return Table(path, {name: [""] * len(lines) for name in optional} | columns, lines)
 
 
