@@ -1,0 +1,80 @@
+"""The terminal's side of --mic: cues, a level meter, and what to do about a muted input."""
+
+import sys
+from collections.abc import Callable, Generator
+from contextlib import closing
+
+import click
+
+from sayso.client import Audio, Client, Result
+from sayso.client.replies import TakeReport
+from sayso.dsp.refusal import Refusal
+from sayso.tools.cli.output import describe_take, tell
+from sayso.tools.guided import PHRASE_TAKES, decide, gather_takes
+from sayso.tools.microphone import Device, capture
+from sayso.tools.pauses import DEAD_DB, FRAME_S, PHRASE, frames, level_db
+
+METER_CELLS = 30
+METER_FLOOR_DB = -60
+CLEAR_LINE = "\r\x1b[K"
+
+
+def _meter(level: float) -> str:
+    filled = round(METER_CELLS * max(0, 1 - level / METER_FLOOR_DB))
+    return f"  [{'#' * filled:{METER_CELLS}}]"
+
+
+def _listen(device: Device, cue: str, note: Callable[[], str] = lambda: "") -> Generator[bytes]:
+    """Give the cue once the device is recording, and pass its audio on."""
+    on_terminal, alive = sys.stderr.isatty(), False
+    with closing(capture(device)) as chunks:
+        next(chunks)
+        tell(cue, err=True)
+        try:
+            for number, frame in enumerate(frames(chunks), 1):
+                level = level_db(frame)
+                alive = alive or level > DEAD_DB
+                if not alive and number * FRAME_S >= PHRASE.start_s - FRAME_S:
+                    raise Refusal(
+                        "muted",
+                        f"'{device.name}' gives complete silence, so it is probably muted. Check its switch, the input "
+                        "volume and this terminal's permission to use it, or choose another from `sayso devices`.",
+                    )
+                if on_terminal:
+                    click.echo(f"{CLEAR_LINE}{_meter(level)} {note()}", err=True, nl=False)
+                yield frame
+        finally:
+            if on_terminal:
+                click.echo(CLEAR_LINE, err=True, nl=False)
+
+
+def record_takes(client: Client, device: Device, phrase: str) -> list[Audio]:
+    def listen(number: int) -> Generator[bytes]:
+        if phrase:
+            return _listen(device, f'Take {number} of {PHRASE_TAKES}. Say "{phrase}" now.')
+        return _listen(device, "Talk about anything for 15 seconds, now." if number == 1 else "Say a little more now.")
+
+    def show(report: TakeReport) -> None:
+        tell(f"  {describe_take(report)}", err=True)
+
+    return gather_takes(client, phrase, listen, show)
+
+
+def verify_live(
+    client: Client, device: Device, speaker: str, phrase: str | None, new_prompt: bool, adapt: bool
+) -> Result:
+    if new_prompt:
+        prompt = client.prompt(speaker)
+        call, phrase = client.stream(speaker, prompt=prompt.id, adapt=adapt), prompt.phrase
+    else:
+        call = client.stream(speaker, phrase, adapt=adapt)
+
+    def speech_needed() -> str:
+        return f"keep talking: {call.speech_needed_s:.0f} s more" if call.speech_needed_s else ""
+
+    def listen() -> Generator[bytes]:
+        if call.speech_needed_s:
+            return _listen(device, "Talk about anything, now.", speech_needed)
+        return _listen(device, f'Say "{phrase}" now.' if phrase else "Say your pass-phrase now.")
+
+    return decide(call, listen)

@@ -1,0 +1,105 @@
+"""What many commands share: a connection to the daemon, or the daemon's own settings."""
+
+import functools
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sayso.dsp.refusal import Refusal
+from sayso.tools.cli.output import json_option, tell
+
+Command = Callable[..., None]
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+endpoint_option = click.option(
+    "--endpoint", envvar="SAYSO_ENDPOINT", metavar="URL", help="The daemon: ipc://PATH or tcp://HOST:PORT."
+)
+key_option = click.option("--key", envvar="SAYSO_KEY", type=FILE, help="The client key file, needed for tcp://.")
+channel_option = click.option(
+    "--channel", type=click.IntRange(1), metavar="N", help="Which side of a stereo file: 1 is left, 2 is right."
+)
+
+
+def _configured_endpoint() -> str | None:
+    """The local socket that the file in SAYSO_CONFIG makes the daemon listen on."""
+    if not os.environ.get("SAYSO_CONFIG"):
+        return None
+    from sayso.daemon.settings import load_settings
+
+    return next((endpoint for endpoint in load_settings().endpoints if endpoint.startswith("ipc://")), None)
+
+
+def _look_for_socket(path: Path) -> None:
+    """ZeroMQ waits in silence for a socket that is missing or forbidden."""
+    try:
+        path.stat()
+    except PermissionError:
+        message = f"{path} belongs to another user. Run this as the daemon's user, or use tcp:// with a client key."
+        raise Refusal("forbidden", message) from None
+    except FileNotFoundError:
+        tell(f"Waiting for a daemon at ipc://{path}. `sayso serve` starts one.", err=True)
+
+
+def with_client(command: Command) -> Command:
+    """Add the connection options and --json, and pass the command a `client`."""
+
+    @functools.wraps(command)
+    def connected(endpoint: str | None, key: Path | None, timeout: float, **arguments: Any) -> None:
+        from sayso.client import Client
+
+        with Client(endpoint or _configured_endpoint(), key=key, timeout=timeout) as client:
+            if client.endpoint.startswith("ipc://"):
+                _look_for_socket(Path(client.endpoint.removeprefix("ipc://")))
+            command(client, **arguments)
+
+    timeout_option = click.option(
+        "--timeout", type=click.FloatRange(0.01, 86400), default=10.0, metavar="SECONDS", help="How long to wait (10)."
+    )
+    return timeout_option(key_option(endpoint_option(json_option(connected))))
+
+
+def settings_options(command: Command) -> Command:
+    config = click.option("--config", type=FILE, help="A TOML settings file. Default: SAYSO_CONFIG.")
+    state = click.option(
+        "--state",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="The daemon's private folder. Default: ~/.local/state/sayso.",
+    )
+    store = click.option("--store", metavar="URL", help="A postgresql:// URL. Default: SQLite in the state folder.")
+    return store(state(config(command)))
+
+
+def with_settings(command: Command) -> Command:
+    """For commands that work on the store itself: add the options that find it, and pass the command `settings`."""
+
+    @functools.wraps(command)
+    def configured(config: Path | None, state: Path | None, store: str | None, **arguments: Any) -> None:
+        from sayso.daemon.settings import load_settings
+
+        command(load_settings(config, state=state, store=store), **arguments)
+
+    return settings_options(json_option(configured))
+
+
+def every(fetch: Callable[..., Any], **filters: Any) -> Iterator[Any]:
+    """The items on every page of one of the client's listings."""
+    items, after = fetch(**filters)
+    yield from items
+    while after is not None:
+        items, after = fetch(**filters, after=after)
+        yield from items
+
+
+def microphone_options(command: Command) -> Command:
+    mic = click.option("--mic", is_flag=True, help="Listen to the microphone instead of reading audio files.")
+    device = click.option("--device", metavar="NAME", help="Which microphone: a number or name from `sayso devices`.")
+    return mic(device(command))
+
+
+def require_one_source(has_files: bool, mic: bool) -> None:
+    if has_files == mic:
+        raise Refusal("bad_usage", "Give either audio files or --mic" + (", not both." if mic else "."))

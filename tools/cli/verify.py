@@ -1,0 +1,73 @@
+"""`sayso verify`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from sayso.tools.cli.options import FILE, channel_option, microphone_options, require_one_source, with_client
+from sayso.tools.cli.output import tell, to_json
+
+if TYPE_CHECKING:
+    from sayso.client import Client, Result
+
+# decision -> exit status, heading, colour
+VERDICTS = {
+    "accept": (0, "Accepted", "green"),
+    "reject": (1, "Rejected", "red"),
+    "undecided": (3, "Undecided", "yellow"),
+}
+
+
+def show_result(result: "Result") -> None:
+    _, heading, colour = VERDICTS[result.decision]
+    tell(f"{heading} ({result.reason}). {result.message}", colour=colour)
+    if result.score is not None:
+        tell(f"  Voice score {result.score:+.1f}; the higher, the more like the enrolled voice.")
+    if result.adapted:
+        tell(f"  The voiceprint learned from this call (update {result.update}).")
+    elif result.update is not None:
+        tell(f"  Update {result.update} waits for `sayso confirm`.")
+
+
+@click.command()
+@click.argument("speaker")
+@click.argument("file", type=FILE, required=False)
+@click.option("--phrase", help="What is said. Not needed if the speaker has only one phrase.")
+@click.option("--prompt", metavar="ID", help="The id from `sayso prompt`, in place of a phrase; with --mic, 'new'.")
+@microphone_options
+@channel_option
+@click.option("--adapt/--no-adapt", default=True, help="Whether the voiceprint may learn from this call (it may).")
+@with_client
+def verify(
+    client: "Client",
+    speaker: str,
+    file: Path | None,
+    phrase: str | None,
+    prompt: str | None,
+    mic: bool,
+    device: str | None,
+    channel: int | None,
+    adapt: bool,
+    as_json: bool,
+) -> None:
+    """Check whether a voice is the speaker it claims to be.
+
+    Exits with 0 to accept, 1 to reject, 2 on an error, and 3 if undecided (ask the caller to try again).
+    """
+    require_one_source(file is not None, mic)
+    if file is not None:
+        result = client.verify(speaker, file, phrase, prompt=prompt, adapt=adapt, channel=channel)
+    elif prompt not in (None, "new"):
+        raise click.UsageError("With --mic, use --prompt new: it draws the words and shows them.")
+    else:
+        from sayso.tools.cli.live import verify_live
+        from sayso.tools.microphone import find_device
+
+        result = verify_live(client, find_device(device), speaker, phrase, prompt == "new", adapt)
+    if as_json:
+        click.echo(to_json(result))
+    else:
+        show_result(result)
+    sys.exit(VERDICTS[result.decision][0])
