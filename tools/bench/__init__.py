@@ -1,0 +1,1 @@
+"""Benchmarks that drive real daemons on temporary state."""

@@ -1,0 +1,1 @@
+"""Error rates, the analysis of problem trials, and the report."""

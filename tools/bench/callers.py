@@ -1,0 +1,89 @@
+"""Enrols a few voices under many names, and plans calls that give the daemon its real work."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import count
+
+from sayso.client import SaysoError
+from sayso.daemon.transfer import clone_speaker
+from sayso.dsp.arrays import Floats
+from sayso.dsp.refusal import Refusal
+from sayso.tools.audio import encode, wav_bytes
+from sayso.tools.bench.process import Daemon
+from sayso.tools.bench.speech import Talker
+
+ENCODING = "ulaw"
+BYTES_PER_MS = 8
+
+_IMPOSTOR_EVERY = 10
+_TAKES_TO_OUTLAST_REPLAY_MEMORY = 80
+
+Edit = Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True)
+class Planned:
+    kind: str
+    speaker: str
+    phrase: str
+    audio: bytes
+    encoding: str = ENCODING
+    ending: str = "finish"  # or "cancel", or "drop" to fall silent
+    must_end_in: str | None = None  # the only right reason; None: any verdict on the audio
+
+
+def names_needed(voices: list[Talker], calls: int, concurrent: int) -> int:
+    """Enough that no name has two calls at once, or hears a take that the daemon still remembers."""
+    takes = min(len(voice.calls) for voice in voices)
+    return max(2 * concurrent, 0 if takes >= _TAKES_TO_OUTLAST_REPLAY_MEMORY else math.ceil(calls / takes))
+
+
+def enrolment_files(voice: Talker) -> dict[str, list[bytes]]:
+    return {phrase: [wav_bytes(take.samples()) for take in takes] for phrase, takes in voice.enrolment.items()}
+
+
+class Callers:
+    """Speakers in a daemon's store. Each voice is enrolled once, and copied to its other names."""
+
+    def __init__(self, daemon: Daemon, voices: list[Talker], names: int) -> None:
+        self.voices: list[Talker] = []
+        self.refused: list[str] = []
+        self.count = names
+        for voice in voices[:names]:
+            name = self.name(len(self.voices))
+            try:
+                for phrase, files in enrolment_files(voice).items():
+                    daemon.client.enroll(name, files, phrase)
+                self.voices.append(voice)
+            except SaysoError as error:
+                if not error.takes:
+                    raise
+                self.refused.append(error.message)
+                if phrase != next(iter(voice.enrolment)):
+                    daemon.client.delete(name)
+        step = len(self.voices)
+        if step < 2:
+            raise Refusal("bench_failed", f"Two voices must be enrolled, but one was refused: {self.refused[-1]}")
+        for first in range(step):
+            clone_speaker(daemon.settings, self.name(first), map(self.name, range(first + step, names, step)))
+
+    @staticmethod
+    def name(number: int) -> str:
+        return f"speaker-{number}"
+
+    def plan(self, edit: Edit = lambda samples: samples) -> Iterator[Planned]:
+        """Endless calls, a tenth of them by impostors. Each name calls once, in scattered order, before any again."""
+        audio = cache(lambda take: encode(edit(take.samples()), ENCODING))
+        stride = next(step for step in count(self.count * 5 // 13) if math.gcd(step, self.count) == 1)
+        for index in count():
+            turn, number = index // self.count, index * stride % self.count
+            own, other = (self.voices[(number + shift) % len(self.voices)] for shift in (0, 1))
+            take = own.calls[turn % len(own.calls)]
+            if (index + turn) % _IMPOSTOR_EVERY != _IMPOSTOR_EVERY - 1:
+                yield Planned("genuine", self.name(number), take.phrase, audio(take))
+            else:
+                theirs = other.calls[turn % len(other.calls)]
+                phrase = theirs.phrase if other.enrolment.keys() == own.enrolment.keys() else take.phrase
+                yield Planned("impostor", self.name(number), phrase, audio(theirs))
