@@ -7,7 +7,8 @@ from typing import Any, Self, TypeVar
 import zmq.asyncio
 
 from sayso.client import wire
-from sayso.client.endpoint import connect, default_endpoint
+from sayso.client.connection import Connection
+from sayso.client.endpoint import default_endpoint
 from sayso.client.exchange import Exchange, Exchanges
 from sayso.client.operations import Operations
 from sayso.client.replies import Result
@@ -25,10 +26,9 @@ class AsyncClient(Operations):
         self.endpoint = endpoint or default_endpoint()
         self.timeout = timeout
         self._exchanges = Exchanges(self.endpoint, timeout)
-        self._socket: zmq.asyncio.Socket = connect(zmq.asyncio.Context.instance(), self.endpoint, key)
-        self._socket.set(zmq.SNDTIMEO, round(timeout * 1000))
+        self._connection = Connection(zmq.asyncio.Context.instance(), self.endpoint, key, timeout)
+        self._socket: zmq.asyncio.Socket = self._connection.socket
         self._reader: asyncio.Task[None] | None = None
-        self._closed = False
 
     async def stream(
         self,
@@ -51,10 +51,9 @@ class AsyncClient(Operations):
         return exchange.result()
 
     def close(self) -> None:
-        self._closed = True
         if self._reader is not None:
             self._reader.cancel()
-        self._socket.close()
+        self._connection.close()
         self._exchanges.fail_all(self._exchanges.closed())
 
     async def __aenter__(self) -> Self:
@@ -64,19 +63,27 @@ class AsyncClient(Operations):
         self.close()
 
     async def _read(self) -> None:
+        events = self._connection.events
+        poller = zmq.asyncio.Poller()
+        for socket in (self._socket, events):
+            poller.register(socket, zmq.POLLIN)
         while True:
-            self._exchanges.receive(await self._socket.recv())
+            ready = dict(await poller.poll())
+            while await self._socket.poll(0):  # replies first: a daemon may answer and then exit
+                self._exchanges.receive(await self._socket.recv())
+            if events in ready and (error := self._connection.trouble(await events.recv_multipart())):
+                self._exchanges.fail_all(error)
 
     async def _begin(self, request: object, reply_kind: type[Reply]) -> Exchange[Reply]:
-        exchange, frame = self._exchanges.begin(request, reply_kind)
-        await self._send(exchange, frame)
+        if self._connection.is_closed:
+            raise self._exchanges.closed()
         if self._reader is None:
             self._reader = asyncio.create_task(self._read())
+        exchange, frame = self._exchanges.begin(request, reply_kind)
+        await self._send(exchange, frame)
         return exchange
 
     async def _send(self, exchange: Exchange[Any], frame: bytes) -> None:
-        if self._closed:
-            raise self._exchanges.closed()
         try:
             await self._socket.send(frame)
         except zmq.Again:

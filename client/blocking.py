@@ -1,5 +1,6 @@
 """The blocking client. Like the socket under it, it belongs to one thread at a time."""
 
+import math
 import os
 import time
 from collections.abc import Callable
@@ -8,7 +9,8 @@ from typing import Any, Self, TypeVar
 import zmq
 
 from sayso.client import wire
-from sayso.client.endpoint import connect, default_endpoint
+from sayso.client.connection import Connection
+from sayso.client.endpoint import default_endpoint
 from sayso.client.exchange import Exchange, Exchanges
 from sayso.client.operations import Operations
 from sayso.client.replies import Result
@@ -29,9 +31,10 @@ class Client(Operations):
         self.endpoint = endpoint or default_endpoint()
         self.timeout = timeout
         self._exchanges = Exchanges(self.endpoint, timeout)
-        self._socket: zmq.Socket[bytes] = connect(zmq.Context.instance(), self.endpoint, key)
-        self._socket.set(zmq.SNDTIMEO, round(timeout * 1000))
-        self._closed = False
+        self._connection = Connection(zmq.Context.instance(), self.endpoint, key, timeout)
+        self._socket: zmq.Socket[bytes] = self._connection.socket
+        self._events: zmq.Socket[bytes] = self._connection.events
+        self._readable = [(self._socket, int(zmq.POLLIN)), (self._events, int(zmq.POLLIN))]
 
     def stream(
         self,
@@ -53,14 +56,16 @@ class Client(Operations):
 
     def poll(self, timeout: float = 0.0) -> None:
         """Take in the replies that have arrived, waiting up to `timeout` seconds for the first."""
-        wait_ms = timeout * 1000
-        while not self._closed and zmq.zmq_poll([(self._socket, zmq.POLLIN)], int(wait_ms + 0.999)):
-            self._exchanges.receive(self._socket.recv())
+        wait_ms = math.ceil(timeout * 1000)
+        while not self._connection.is_closed and (ready := zmq.zmq_poll(self._readable, wait_ms)):
             wait_ms = 0
+            if ready[0][0] is self._socket:  # replies first: a daemon may answer and then exit
+                self._exchanges.receive(self._socket.recv())
+            elif not self._socket.poll(0) and (error := self._connection.trouble(self._events.recv_multipart())):
+                self._exchanges.fail_all(error)
 
     def close(self) -> None:
-        self._closed = True
-        self._socket.close()
+        self._connection.close()
         self._exchanges.fail_all(self._exchanges.closed())
 
     def __enter__(self) -> Self:
@@ -70,13 +75,15 @@ class Client(Operations):
         self.close()
 
     def _begin(self, request: object, reply_kind: type[Reply]) -> Exchange[Reply]:
+        if self._connection.is_closed:
+            raise self._exchanges.closed()
+        while self._events.poll(0):  # so that a loss in the past does not fail this request
+            self.poll()
         exchange, frame = self._exchanges.begin(request, reply_kind)
         self._send(exchange, frame)
         return exchange
 
     def _send(self, exchange: Exchange[Any], frame: bytes) -> None:
-        if self._closed:
-            raise self._exchanges.closed()
         try:
             self._socket.send(frame)
         except zmq.Again:

@@ -1,0 +1,83 @@
+"""A client's socket, and a second one on which libzmq reports what happens to its connection."""
+
+import os
+import sys
+import weakref
+from pathlib import Path
+from typing import Any
+
+import zmq
+
+from sayso.client.endpoint import KEY_FILE_VERSION, ClientKey
+from sayso.client.errors import SaysoError
+from sayso.client.plain import from_plain
+
+_EVENTS = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_DISCONNECTED
+_MAX_SOCKETS = 16_384  # a connection takes three, and libzmq allows 1,023 unless told
+
+
+class Connection:
+    """TCP needs a key file: `key`, or else the one that SAYSO_KEY names. A lost connection is made again by itself."""
+
+    def __init__(
+        self, context: "zmq.Context[Any]", endpoint: str, key: str | os.PathLike[str] | None, timeout: float
+    ) -> None:
+        context.set(zmq.MAX_SOCKETS, _MAX_SOCKETS)
+        self.socket = context.socket(zmq.DEALER)
+        self.events = context.socket(zmq.PAIR)
+        self.close = weakref.finalize(self, _close, self.socket, self.events)
+        self._endpoint = endpoint
+        self._is_up = False
+        for socket in (self.socket, self.events):
+            socket.set(zmq.LINGER, 0)
+            socket.set(zmq.RCVHWM, 0)  # the daemon drops the replies that a client will not take
+        self.socket.set(zmq.SNDTIMEO, round(timeout * 1000))
+        address = f"inproc://sayso-{os.urandom(8).hex()}"
+        self.socket.monitor(address, _EVENTS)
+        self.events.connect(address)
+        if endpoint.startswith("tcp://"):
+            self._secure(key or os.environ.get("SAYSO_KEY"))
+        try:
+            self.socket.connect(endpoint)
+        except zmq.ZMQError as error:
+            message = f"Cannot use the endpoint {endpoint}: {error}. Write ipc://PATH or tcp://HOST:PORT."
+            raise SaysoError("bad_endpoint", message) from None
+
+    @property
+    def is_closed(self) -> bool:
+        return not self.close.alive
+
+    def trouble(self, event: list[bytes]) -> SaysoError | None:
+        """What a message from `events` means for the requests that are under way."""
+        number = int.from_bytes(event[0][:2], sys.byteorder)
+        was_up, self._is_up = self._is_up, number == zmq.EVENT_HANDSHAKE_SUCCEEDED
+        if number == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
+            return SaysoError("forbidden", f"The daemon at {self._endpoint} does not list this client's key.")
+        if number == zmq.EVENT_DISCONNECTED and was_up:
+            return SaysoError("connection_lost", f"The connection to {self._endpoint} was lost before the answer came.")
+        return None
+
+    def _secure(self, path: str | os.PathLike[str] | None) -> None:
+        import json  # local clients start faster without it
+
+        if not path:
+            message = f"{self._endpoint} needs a client key. Make one with `sayso keys add` and set SAYSO_KEY."
+            raise SaysoError("bad_key", message)
+        try:
+            key = from_plain(ClientKey, json.loads(Path(path).read_bytes()), "key", strict=False)
+            if key.version != KEY_FILE_VERSION:
+                raise ValueError(f"it has version {key.version}, and this release reads version {KEY_FILE_VERSION}")
+            self.socket.set(zmq.CURVE_SERVERKEY, key.server_key.encode())
+            self.socket.set(zmq.CURVE_PUBLICKEY, key.public_key.encode())
+            self.socket.set(zmq.CURVE_SECRETKEY, key.secret_key.encode())
+        except (OSError, ValueError, zmq.ZMQError) as error:
+            raise SaysoError("bad_key", f"Cannot use {path} as a client key: {error}.") from None
+        self.socket.set(zmq.IPV6, "[" in self._endpoint)
+        self.socket.set(zmq.TCP_KEEPALIVE, 1)
+
+
+def _close(socket: "zmq.Socket[Any]", events: "zmq.Socket[Any]") -> None:
+    if not socket.closed:
+        socket.monitor(None, 0)  # first, because libzmq blocks on an event that nobody can receive
+    socket.close()
+    events.close()
