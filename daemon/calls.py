@@ -1,0 +1,203 @@
+"""Live calls, from `open` to the verdict. All of this runs in the loop's thread, but for `_visit_store`.
+
+A call is opening (its audio is held until the store has given the voiceprints), then live, then ending. Opening and
+ending calls go to the store together in batches, one batch at a time, so the busier the daemon, the more verdicts share
+a flush.
+"""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from sayso.client.replies import Progress, Result
+from sayso.client.requests import Open
+from sayso.client.wire import AUDIO_MARK
+from sayso.daemon import verification
+from sayso.daemon.attempt import MAX_SECONDS
+from sayso.daemon.listener import Asker
+from sayso.daemon.service import Service
+from sayso.daemon.verification import Claim
+from sayso.daemon.workers import Worker, internal_error, outcome_of
+from sayso.dsp.arrays import RATE
+from sayso.dsp.refusal import Refusal
+
+LONGEST_CALL_SECONDS = 300.0
+MAX_HELD_BYTES = 64 << 20
+_LONGEST_AUDIO_BYTES = 2 * RATE * MAX_SECONDS
+_BATCH = 64
+
+Answer = Callable[[Asker, object, float | None], None]  # (whom, the reply, when their wait began)
+_Visit = tuple[Sequence[Result | Refusal] | Refusal, Sequence[Claim | Refusal] | Refusal]
+
+
+class Call:
+    __slots__ = (
+        "abandoned",
+        "asker",
+        "claim",
+        "ended_at",
+        "feed",
+        "heard_at",
+        "held",
+        "needed",
+        "opened_at",
+        "request",
+    )
+
+    def __init__(self, asker: Asker, request: Open, now: float) -> None:
+        self.asker = asker
+        self.request = request
+        self.opened_at = self.heard_at = now
+        self.ended_at: float | None = None
+        self.abandoned = False
+        self.claim: Claim | None = None
+        self.held = bytearray()
+        self.needed = 0.0  # the seconds of speech last asked for
+        self.feed: Callable[[bytes], bool] = _ignore  # takes a chunk, and says whether the call can be decided
+
+
+def _ignore(chunk: bytes) -> bool:
+    return False
+
+
+def _key(asker: Asker) -> bytes:
+    assert asker.request_id is not None
+    return asker.route + AUDIO_MARK + asker.request_id
+
+
+class Calls:
+    def __init__(self, service: Service, worker: Worker, answer: Answer) -> None:
+        self.by_header: dict[bytes, Call] = {}  # by the connection's route + the header of the call's audio frames
+        self._service = service
+        self._worker = worker
+        self._answer = answer
+        self._of_client: Counter[str | bytes] = Counter()
+        self._opening: list[Call] = []
+        self._ending: list[Call] = []
+        self._held_bytes = 0
+
+    def open(self, asker: Asker, request: Open, now: float) -> None:
+        settings = self._service.settings
+        if _key(asker) in self.by_header:
+            raise Refusal("bad_request", "A stream with this id is already open.")
+        if len(self.by_header) >= settings.max_calls:
+            raise Refusal("busy", f"The daemon has {settings.max_calls} live calls, its limit. Try again shortly.")
+        if self._of_client[asker.client] >= settings.max_calls_per_client:
+            raise Refusal("busy", f"This client has {settings.max_calls_per_client} live calls, its limit.")
+        call = self.by_header[_key(asker)] = Call(asker, request, now)
+        call.feed = partial(self._hold, call)
+        self._of_client[asker.client] += 1
+        self._service.live_calls += 1
+        self._opening.append(call)
+
+    def find(self, asker: Asker) -> Call:
+        call = self.by_header.get(_key(asker))
+        if call is None or call.asker.public_key != asker.public_key:
+            raise Refusal("unknown_stream", "The stream is not open here: it has ended, or its connection was lost.")
+        return call
+
+    def end(self, call: Call, *, abandoned: bool = False) -> None:
+        """Take no more audio, and have the call decided."""
+        if call.ended_at is not None:
+            return
+        call.feed, call.ended_at, call.abandoned = _ignore, time.monotonic(), abandoned
+        if call.claim is not None:
+            self._ending.append(call)
+
+    def close(self, call: Call, outcome: Result | Refusal) -> None:
+        del self.by_header[_key(call.asker)]
+        self._service.live_calls -= 1
+        self._of_client[call.asker.client] -= 1
+        if not self._of_client[call.asker.client]:
+            del self._of_client[call.asker.client]
+        self._release_held(call)
+        call.feed = _ignore  # which also frees a call that refers to itself
+        self._answer(call.asker, outcome, call.ended_at)
+
+    def tick(self, now: float, *, give_up: bool) -> None:
+        """End the calls that have gone quiet (or all of them), and tell the others how much speech is still needed."""
+        quiet_since, opened_before = now - self._service.settings.idle_seconds, now - LONGEST_CALL_SECONDS
+        for call in self.by_header.values():
+            if give_up or call.heard_at < quiet_since or call.opened_at < opened_before:
+                self.end(call, abandoned=True)
+            elif call.needed and call.ended_at is None:
+                self._report_progress(call, first=False)
+
+    @property
+    def can_visit_store(self) -> bool:
+        return bool(self._ending or self._opening) and not self._worker.jobs
+
+    def visit_store(self) -> None:
+        ending, self._ending = self._ending[:_BATCH], self._ending[_BATCH:]
+        opening, self._opening = self._opening[:_BATCH], self._opening[_BATCH:]
+        claims = []
+        for call in ending:
+            assert call.claim is not None
+            call.claim.abandoned = call.abandoned
+            claims.append(call.claim)
+        # Two busy threads pass the GIL to and fro at every receive and every row, which costs more than the work. So
+        # the loop stands still for as long as a healthy SQLite needs, and goes on without it if it needs longer.
+        wait = 0.002 + 0.0005 * (len(ending) + len(opening)) if self._service.store.is_sqlite else 0.0
+        self._worker.submit(
+            partial(self._visit_store, claims, opening), partial(self._resume, ending, opening), wait=wait
+        )
+
+    def _visit_store(self, claims: list[Claim], opening: list[Call]) -> _Visit:
+        settled = outcome_of(partial(verification.settle, self._service, claims)) if claims else []
+        openings = [(call.asker.public_key, call.request) for call in opening]
+        return settled, outcome_of(partial(verification.prepare, self._service, openings)) if opening else []
+
+    def _resume(self, ending: list[Call], opening: list[Call], visit: _Visit | Refusal) -> None:
+        settled, prepared = (visit, visit) if isinstance(visit, Refusal) else visit
+        for index, call in enumerate(ending):
+            self.close(call, settled if isinstance(settled, Refusal) else settled[index])
+        for index, call in enumerate(opening):
+            if self.by_header.get(_key(call.asker)) is not call:
+                continue  # refused as busy meanwhile
+            claim = prepared if isinstance(prepared, Refusal) else prepared[index]
+            if isinstance(claim, Refusal):
+                self.close(call, claim)
+            else:
+                self._go_live(call, claim)
+
+    def _go_live(self, call: Call, claim: Claim) -> None:
+        held = self._release_held(call)
+        try:
+            is_ready = claim.attempt is None or claim.attempt.feed(held)
+        except Exception:
+            self.close(call, internal_error())
+            return
+        call.claim = claim
+        if call.ended_at is not None:
+            call.abandoned &= not is_ready  # had the store been quicker, it would have been decided first
+            self._ending.append(call)
+        elif is_ready or claim.attempt is None:
+            self.end(call)
+        else:
+            call.feed = claim.attempt.feed
+            self._report_progress(call, first=True)
+
+    def _hold(self, call: Call, chunk: bytes) -> bool:
+        chunk = chunk[: _LONGEST_AUDIO_BYTES - len(call.held)]
+        if self._held_bytes + len(chunk) > MAX_HELD_BYTES:
+            self.close(call, Refusal("busy", "Too much audio is waiting for the store. Try again shortly."))
+        else:
+            call.held += chunk
+            self._held_bytes += len(chunk)
+        return False
+
+    def _release_held(self, call: Call) -> bytes:
+        held = bytes(call.held)
+        call.held.clear()
+        self._held_bytes -= len(held)
+        return held
+
+    def _report_progress(self, call: Call, *, first: bool) -> None:
+        if call.claim is None or call.claim.attempt is None:
+            return
+        needed = math.ceil(2 * call.claim.attempt.speech_needed_s) / 2
+        if first or needed != call.needed:
+            call.needed = needed
+            self._answer(call.asker, Progress(needed), None)

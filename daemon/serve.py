@@ -1,0 +1,61 @@
+"""Starts the daemon, and stops it."""
+
+import gc
+import os
+import resource
+import signal
+import sys
+from contextlib import suppress
+
+from threadpoolctl import threadpool_limits
+
+from sayso.daemon import systemd
+from sayso.daemon.attempt import warm_up
+from sayso.daemon.listener import listening
+from sayso.daemon.logs import log, start_logging
+from sayso.daemon.loop import Loop
+from sayso.daemon.metrics import Metrics
+from sayso.daemon.service import Service
+from sayso.daemon.settings import Settings
+from sayso.daemon.store.engines import describe
+from sayso.daemon.store.opening import open_store, sole_use
+from sayso.models.world import World
+
+
+def serve(settings: Settings) -> None:
+    """Run in the main thread until SIGTERM or SIGINT, and then until the work in hand is answered."""
+    start_logging(settings.log_level)
+    world = World.builtin() if settings.world is None else World.load(settings.world)
+    os.umask(0o077)  # the only way to give an ipc socket its permissions from the start
+    with sole_use(settings), open_store(settings, create=True) as store:
+        log.info("starting", extra={"fields": {"store": describe(store.engine), "world": world.id}})
+        warm_up(world)
+        _tune_process()
+        service = Service(settings, store, world)
+        metrics = Metrics(settings.metrics_port, lambda: service.live_calls) if settings.metrics_port else None
+        with listening(settings.endpoints, store) as (router, endpoints):
+            loop = Loop(service, router, metrics)
+            _stop_on_signals(loop)
+            log.info("ready", extra={"fields": {"endpoints": endpoints}})
+            systemd.notify("READY=1")
+            loop.run()
+    log.info("stopped")
+
+
+def _stop_on_signals(loop: Loop) -> None:
+    def stop(*_: object) -> None:
+        systemd.notify("STOPPING=1")
+        loop.stop()
+
+    signal.set_wakeup_fd(loop.mailbox.bell, warn_on_full_buffer=False)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, stop)
+
+
+def _tune_process() -> None:
+    threadpool_limits(1)  # the products are small, and idle BLAS threads spin
+    sys.setswitchinterval(0.0002)  # how long a worker may keep the GIL from the loop
+    gc.freeze()  # or each full collection would walk numba's objects, with calls waiting
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):  # a PBX makes a connection for each call
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))

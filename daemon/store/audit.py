@@ -1,0 +1,58 @@
+"""The audit trail. An entry is written in the transaction of what it records."""
+
+import time
+
+from sqlalchemy import bindparam, delete, select
+
+from sayso.client.replies import AuditEntry
+from sayso.client.requests import Audit
+from sayso.daemon.store.database import Session, insert_row
+from sayso.daemon.store.schema import audit
+
+LOCAL = "local"  # the actor on the private socket, and in commands that open the store themselves
+
+_ADD = insert_row(audit)
+_OLDEST = select(audit.c.id).order_by(audit.c.id).limit(bindparam("limit"))
+_DROP = delete(audit).where(audit.c.id.in_(_OLDEST), audit.c.at < bindparam("before"))
+
+
+def record(
+    session: Session,
+    actor: str,
+    action: str,
+    speaker: str | None = None,
+    phrase: str | None = None,
+    *,
+    decision: str | None = None,
+    reason: str | None = None,
+    score: float | None = None,
+    detail: str | None = None,
+) -> None:
+    session.run(
+        _ADD,
+        at=time.time(),
+        actor=actor,
+        action=action,
+        speaker=speaker,
+        phrase=phrase,
+        decision=decision,
+        reason=reason,
+        score=score,
+        detail=detail,
+    )
+
+
+def search(session: Session, query: Audit) -> list[AuditEntry]:
+    statement = select(audit).where(audit.c.id > query.after).order_by(audit.c.id).limit(query.limit)
+    for column in ("speaker", "actor", "action", "decision"):
+        if (wanted := getattr(query, column)) is not None:
+            statement = statement.where(audit.c[column] == wanted)
+    if query.since is not None:
+        statement = statement.where(audit.c.at >= float(query.since))
+    if query.until is not None:
+        statement = statement.where(audit.c.at < float(query.until))
+    return [AuditEntry(*row) for row in session.rows(statement)]
+
+
+def drop_older(session: Session, before: float, limit: int) -> int:
+    return session.run(_DROP, before=before, limit=limit)

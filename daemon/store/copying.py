@@ -1,0 +1,77 @@
+"""Copies a whole store, or some of its speakers, to another. Voice data stays sealed on the way."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Table, bindparam, func, insert, select
+
+from sayso.daemon.store import schema, speakers, worlds
+from sayso.daemon.store.database import Session, Store, insert_row
+from sayso.daemon.store.engines import Location, explaining
+from sayso.daemon.store.opening import building
+from sayso.daemon.store.sealing import Key
+
+_ROWS_AT_ONCE = 200
+_VOICE_TABLES = (schema.voiceprints, schema.updates, schema.enrolment_fingerprints, schema.call_fingerprints)
+_READ = {table: select(table).where(table.c.speaker == bindparam("owner")) for table in _VOICE_TABLES}
+_ADD = {table: insert_row(table) for table in _VOICE_TABLES}
+
+
+class SpeakerCopy(NamedTuple):
+    speaker: speakers.Speaker
+    key: Key
+    rows: dict[Table, list[dict[str, Any]]]
+
+    @property
+    def world_ids(self) -> set[str]:
+        return {row["world"] for row in self.rows[schema.voiceprints]}
+
+
+def copy_store(source: Store, destination: Location) -> None:
+    """Make a new store, under the same key, that holds one moment of `source`. Writers are not held up."""
+    with explaining(source.engine), source.engine.connect() as reader, building(destination) as writer:
+        if source.engine.name == "postgresql":
+            reader.execution_options(isolation_level="REPEATABLE READ")
+        for table in schema.metadata.sorted_tables:
+            with explaining(source.engine):
+                result = reader.execute(select(table).execution_options(yield_per=_ROWS_AT_ONCE))
+            while True:
+                with explaining(source.engine):  # or `building` would blame the destination
+                    rows = [row._asdict() for row in result.fetchmany(_ROWS_AT_ONCE)]
+                if not rows:
+                    break
+                writer.execute(insert(table), rows)
+            _continue_numbering(writer, table)
+
+
+def read_speaker(session: Session, name: str) -> SpeakerCopy:
+    speaker = speakers.get(session, name)
+    rows = {
+        table: [dict(zip(table.c.keys(), row, strict=True)) for row in session.rows(read, owner=speaker.id)]
+        for table, read in _READ.items()
+    }
+    return SpeakerCopy(speaker, speaker.key(session), rows)
+
+
+def write_speaker(session: Session, name: str, copy: SpeakerCopy) -> None:
+    """Add a copy under a name that is free. The worlds that it needs must be there."""
+    added = speakers.add(session, name, copy.key)
+    speakers.save(session, replace(copy.speaker, id=added.id))
+    for table, rows in copy.rows.items():
+        for row in rows:
+            session.run(_ADD[table], **row | {"speaker": added.id})
+
+
+def copy_worlds(source: Store, destination: Session, world_ids: set[str]) -> None:
+    for world_id in sorted(world_ids):
+        if not worlds.has(destination, world_id):
+            with source.reading() as session:
+                data = worlds.read(session, world_id)
+            worlds.keep(destination, world_id, data)
+
+
+def _continue_numbering(connection: Connection, table: Table) -> None:
+    """PostgreSQL's counter does not notice rows that bring their own ids."""
+    serial = table.autoincrement_column
+    if serial is not None and connection.dialect.name == "postgresql":
+        connection.execute(select(func.setval(func.pg_get_serial_sequence(table.name, serial.name), func.max(serial))))

@@ -1,0 +1,144 @@
+"""The store's tables. A change here needs a migration in migrations/versions, and a new REVISION."""
+
+from sqlalchemy import BigInteger, Column, Double, ForeignKey, Index, Integer, LargeBinary, MetaData, Table, Text
+
+REVISION = "0001"
+
+_Serial = BigInteger().with_variant(Integer, "sqlite")  # SQLite numbers rows only in a column called INTEGER
+
+metadata = MetaData()
+
+
+def _owner() -> Column[int]:
+    return Column("speaker", BigInteger, ForeignKey("speakers.id", ondelete="CASCADE"), primary_key=True)
+
+
+meta = Table(
+    "meta",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", LargeBinary, nullable=False),
+)
+
+worlds = Table(
+    "worlds",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+# Each speaker's own key, sealed with the store key. Rows are appended and overwritten, never deleted: SQLite leaves
+# stray copies of the rows that it moves between pages, and it never has to move these.
+speaker_keys = Table(
+    "speaker_keys",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    Column("sealed", LargeBinary, nullable=False),
+)
+
+speakers = Table(
+    "speakers",
+    metadata,
+    Column("id", _Serial, ForeignKey("speaker_keys.id"), primary_key=True, autoincrement=False),
+    Column("name", Text, nullable=False, unique=True),
+    Column("epoch", BigInteger, nullable=False),  # rises when a voiceprint is withdrawn, to void calls under way
+    Column("failures", BigInteger, nullable=False),
+    Column("locked_until", Double, nullable=False),
+    Column("calls_heard", BigInteger, nullable=False),
+    Column("last_update", BigInteger, nullable=False),
+    Column("used_at", Double, nullable=False),
+    Column("consent", Text),
+    Column("consent_at", Double),
+)
+
+voiceprints = Table(
+    "voiceprints",
+    metadata,
+    _owner(),
+    Column("phrase", Text, primary_key=True),
+    Column("world", Text, ForeignKey("worlds.id"), nullable=False),
+    Column("enrolled_at", Double, nullable=False),
+    Column("budget_spent_until", Double, nullable=False),  # the cap on the rate of updates
+    Column("folded", BigInteger, nullable=False),  # the newest update that is in the sum but no longer kept
+    Column("sealed", LargeBinary, nullable=False),
+)
+
+updates = Table(
+    "updates",
+    metadata,
+    _owner(),
+    Column("phrase", Text, primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    Column("state", Text, nullable=False),
+    Column("made_at", Double, nullable=False),
+    Column("score", Double, nullable=False),
+    Column("weight", Double, nullable=False),
+    Column("sealed", LargeBinary),  # NULL once undone
+)
+
+enrolment_fingerprints = Table(
+    "enrolment_fingerprints",
+    metadata,
+    _owner(),
+    Column("phrase", Text, primary_key=True),
+    Column("sealed", LargeBinary, nullable=False),
+)
+
+call_fingerprints = Table(
+    "call_fingerprints",
+    metadata,
+    _owner(),
+    Column("slot", BigInteger, primary_key=True),
+    Column("sealed", LargeBinary, nullable=False),
+)
+
+prompts = Table(
+    "prompts",
+    metadata,
+    _owner(),
+    Column("id", Text, primary_key=True),
+    Column("phrase", Text),  # NULL once used
+    Column("expires_at", Double, nullable=False),
+)
+
+opt_outs = Table(
+    "opt_outs",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+)
+
+watchlist = Table(
+    "watchlist",
+    metadata,
+    Column("label", Text, primary_key=True),
+    Column("added_at", Double, nullable=False),
+    Column("key", BigInteger, ForeignKey("speaker_keys.id"), nullable=False),
+    Column("sealed", LargeBinary, nullable=False),
+)
+
+client_keys = Table(
+    "client_keys",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("public_key", Text, nullable=False, unique=True),
+    Column("added_at", Double, nullable=False),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("speaker", Text),
+    Column("phrase", Text),
+    Column("decision", Text),
+    Column("reason", Text),
+    Column("score", Double),
+    Column("detail", Text),
+    Index("audit_by_speaker", "speaker", "id"),
+    sqlite_autoincrement=True,  # ids are paging cursors, so they must not start again when old entries are dropped
+)

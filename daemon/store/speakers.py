@@ -1,0 +1,129 @@
+"""Speakers: their lock, consent and opt-out. All their other rows hang from here, and go when they do."""
+
+from dataclasses import dataclass, field
+
+from sqlalchemy import bindparam, delete, func, select, update
+
+from sayso.client.replies import SpeakerSummary
+from sayso.daemon.store import speaker_keys
+from sayso.daemon.store.database import Session, insert_row
+from sayso.daemon.store.schema import opt_outs, speakers, voiceprints
+from sayso.daemon.store.sealing import Key
+from sayso.dsp.refusal import Refusal
+
+_CHANGEABLE = [column.name for column in speakers.columns if column.name not in ("id", "name")]
+
+_FIND = select(speakers).where(speakers.c.name == bindparam("name"))
+_ADD = insert_row(speakers)
+_SAVE = update(speakers).where(speakers.c.id == bindparam("speaker")).values({c: bindparam(c) for c in _CHANGEABLE})
+_ERASE = delete(speakers).where(speakers.c.id == bindparam("speaker"))
+_COUNT = select(func.count()).select_from(speakers)
+_UNUSED = select(speakers.c.name).where(speakers.c.used_at < bindparam("before")).limit(bindparam("limit"))
+_NAMES = (
+    select(speakers.c.id, speakers.c.name, speakers.c.locked_until)
+    .where(speakers.c.name > bindparam("after"))
+    .order_by(speakers.c.name)
+    .limit(bindparam("limit"))
+    .subquery()
+)
+_PAGE = (
+    select(_NAMES.c.name, _NAMES.c.locked_until, voiceprints.c.phrase)
+    .join(voiceprints, voiceprints.c.speaker == _NAMES.c.id)
+    .order_by(_NAMES.c.name, voiceprints.c.phrase)
+)
+_OPTED_OUT = select(opt_outs.c.at).where(opt_outs.c.name == bindparam("name"))
+_OPT_OUT = insert_row(opt_outs)
+_OPT_IN = delete(opt_outs).where(opt_outs.c.name == bindparam("name"))
+
+
+@dataclass
+class Speaker:
+    """A row of `speakers`, in the table's order. Changes are written by `save`."""
+
+    id: int
+    name: str
+    epoch: int = 0
+    failures: int = 0
+    locked_until: float = 0.0
+    calls_heard: int = 0
+    last_update: int = 0
+    used_at: float = 0.0
+    consent: str | None = None
+    consent_at: float | None = None
+    _key: Key | None = field(default=None, repr=False)
+
+    def key(self, session: Session) -> Key:
+        """Read when first needed, so that a speaker whose key is damaged can still be deleted."""
+        if self._key is None:
+            self._key = speaker_keys.read(session, self.id, self.name)
+        return self._key
+
+    def changeable(self) -> dict[str, object]:
+        return {column: getattr(self, column) for column in _CHANGEABLE}
+
+
+def find(session: Session, name: str) -> Speaker | None:
+    row = session.row(_FIND, name=name)
+    return None if row is None else Speaker(*row)
+
+
+def get(session: Session, name: str) -> Speaker:
+    if speaker := find(session, name):
+        return speaker
+    refuse_if_opted_out(session, name)
+    raise Refusal("unknown_speaker", f"There is no speaker {name!r}. Enrol them first.")
+
+
+def get_for_change(session: Session, name: str) -> Speaker:
+    session.lock(name)
+    return get(session, name)
+
+
+def add(session: Session, name: str, key: Key) -> Speaker:
+    speaker = Speaker(speaker_keys.add(session, key, name), name, _key=key)
+    session.run(_ADD, id=speaker.id, name=name, **speaker.changeable())
+    return speaker
+
+
+def save(session: Session, speaker: Speaker) -> None:
+    session.run(_SAVE, speaker=speaker.id, **speaker.changeable())
+
+
+def erase(session: Session, speaker: Speaker) -> None:
+    """Follow the transaction with `Store.scrub`."""
+    session.run(_ERASE, speaker=speaker.id)
+    speaker_keys.destroy(session, speaker.id)
+
+
+def count(session: Session) -> int:
+    return int(session.row(_COUNT)[0])
+
+
+def page(session: Session, after: str, limit: int, now: float) -> list[SpeakerSummary]:
+    summaries: dict[str, SpeakerSummary] = {}
+    for name, locked_until, phrase in session.rows(_PAGE, after=after, limit=limit):
+        summary = SpeakerSummary(name, [], locked_until if locked_until > now else None)
+        summaries.setdefault(name, summary).phrases.append(phrase)
+    return list(summaries.values())
+
+
+def unused_since(session: Session, before: float, limit: int) -> list[str]:
+    return [name for (name,) in session.rows(_UNUSED, before=before, limit=limit)]
+
+
+def has_opted_out(session: Session, name: str) -> bool:
+    return session.row(_OPTED_OUT, name=name) is not None
+
+
+def refuse_if_opted_out(session: Session, name: str) -> None:
+    if has_opted_out(session, name):
+        raise Refusal("opted_out", f"{name!r} has opted out of voice verification. Verify them another way.")
+
+
+def opt_out(session: Session, name: str, now: float) -> None:
+    if not has_opted_out(session, name):
+        session.run(_OPT_OUT, name=name, at=now)
+
+
+def opt_in(session: Session, name: str) -> None:
+    session.run(_OPT_IN, name=name)

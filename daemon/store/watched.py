@@ -1,0 +1,66 @@
+"""The watchlist's voices."""
+
+from sqlalchemy import bindparam, delete, select
+
+from sayso.client.replies import WatchedVoice
+from sayso.daemon.store import marks, speaker_keys
+from sayso.daemon.store.database import Session, insert_row
+from sayso.daemon.store.schema import watchlist
+from sayso.daemon.store.sealing import Key
+from sayso.dsp.refusal import Refusal
+from sayso.models.watchlist import Watchlist
+
+_MARK = "watchlist"
+_LABEL = "watchlist voice"
+
+_KEY = select(watchlist.c.key).where(watchlist.c.label == bindparam("label"))
+_ALL = select(*watchlist.c["label", "key", "sealed"])
+_ADD = insert_row(watchlist)
+_REMOVE = delete(watchlist).where(watchlist.c.label == bindparam("label"))
+_PAGE = (
+    select(watchlist.c.label, watchlist.c.added_at)
+    .where(watchlist.c.label > bindparam("after"))
+    .order_by(watchlist.c.label)
+    .limit(bindparam("limit"))
+)
+
+
+class WatchedVoices:
+    """The watchlist in memory, read again whenever any daemon has changed it."""
+
+    def __init__(self) -> None:
+        self._loaded: tuple[bytes, list[str], Watchlist | None] = (b"", [], None)  # one value, as threads share it
+
+    def match(self, session: Session, voice: bytes) -> str | None:
+        """The label of the entry that a voice matches."""
+        loaded = self._loaded
+        if (mark := marks.read(session, _MARK)) != loaded[0]:
+            rows = session.rows(_ALL)
+            voices = [speaker_keys.read(session, key, label).unseal(sealed, _LABEL) for label, key, sealed in rows]
+            loaded = self._loaded = mark, [label for label, _, _ in rows], Watchlist(voices) if voices else None
+        _, labels, matcher = loaded
+        index = None if matcher is None else matcher.match(voice)
+        return None if index is None else labels[index]
+
+
+def add(session: Session, label: str, voice: bytes, now: float) -> None:
+    marks.renew(session, _MARK)
+    if session.row(_KEY, label=label):
+        raise Refusal("already_enrolled", f"The watchlist already has a voice labelled {label!r}. Use another label.")
+    key = Key.generate()
+    session.run(
+        _ADD, label=label, added_at=now, key=speaker_keys.add(session, key, label), sealed=key.seal(voice, _LABEL)
+    )
+
+
+def remove(session: Session, label: str) -> None:
+    marks.renew(session, _MARK)
+    row = session.row(_KEY, label=label)
+    if row is None:
+        raise Refusal("unknown_label", f"The watchlist has no voice labelled {label!r}.")
+    session.run(_REMOVE, label=label)
+    speaker_keys.destroy(session, row[0])
+
+
+def page(session: Session, after: str, limit: int) -> list[WatchedVoice]:
+    return [WatchedVoice(*row) for row in session.rows(_PAGE, after=after, limit=limit)]

@@ -1,0 +1,98 @@
+"""Threads for whatever may be slow or may wait, and the way their results return to the loop."""
+
+import contextlib
+import os
+import queue
+import threading
+from collections import deque
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from sayso.daemon.logs import log
+from sayso.dsp.refusal import Refusal
+
+Value = TypeVar("Value")
+
+MAX_JOBS = 256
+MAX_JOB_BYTES = 64 << 20
+
+
+def outcome_of(job: Callable[[], Value], *fatal: type[Exception]) -> Value | Refusal:
+    """Run one client's work, so that not even a bug in it reaches another client. `fatal` errors are let through."""
+    try:
+        return job()
+    except Refusal as refusal:
+        return Refusal(refusal.reason, refusal.message)  # without the traceback, which holds on to the audio
+    except fatal:
+        raise
+    except Exception:
+        return internal_error()
+
+
+def internal_error() -> Refusal:
+    """Call this while handling the exception."""
+    log.exception("internal_error")
+    return Refusal("internal", "The daemon met an internal error. Its log has the details.")
+
+
+class Mailbox:
+    """Carries outcomes to the loop's thread. `readable` can be polled, and anything written to `bell` wakes it."""
+
+    def __init__(self) -> None:
+        self._letters: deque[tuple[Callable[[Any], None], object]] = deque()
+        self.readable, self.bell = os.pipe()
+        os.set_blocking(self.bell, False)
+
+    def post(self, callback: Callable[[Any], None], outcome: object) -> None:
+        self._letters.append((callback, outcome))
+        with contextlib.suppress(BlockingIOError):  # a full pipe has rung already
+            os.write(self.bell, b"\0")
+
+    def hush(self) -> None:
+        """Call only when `readable` is."""
+        os.read(self.readable, 1 << 16)
+
+    def deliver(self) -> None:
+        while self._letters:
+            callback, outcome = self._letters.popleft()
+            callback(outcome)
+
+
+class Worker:
+    """One thread, which runs jobs in order. Everything else here belongs to the loop's thread."""
+
+    def __init__(self, name: str, mailbox: Mailbox) -> None:
+        self.jobs = 0  # submitted, and not yet delivered
+        self._bytes = 0
+        self._mailbox = mailbox
+        self._queue: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        threading.Thread(target=self._run, name=name, daemon=True).start()
+
+    def has_room(self, size: int) -> bool:
+        return self.jobs < MAX_JOBS and self._bytes + size <= MAX_JOB_BYTES
+
+    def submit(
+        self, job: Callable[[], Value], then: Callable[[Value | Refusal], None], *, size: int = 0, wait: float = 0.0
+    ) -> None:
+        """Run `job` on the thread, and later `then` in the loop. Block for up to `wait` seconds while it runs."""
+        running = threading.Lock()
+        running.acquire()
+
+        def run() -> None:
+            self._mailbox.post(deliver, outcome_of(job))
+            running.release()
+
+        def deliver(outcome: Value | Refusal) -> None:
+            self.jobs -= 1
+            self._bytes -= size
+            then(outcome)
+
+        self.jobs += 1
+        self._bytes += size
+        self._queue.put(run)
+        if wait:
+            running.acquire(timeout=wait)
+
+    def _run(self) -> None:
+        while True:
+            self._queue.get()()

@@ -1,0 +1,62 @@
+import pytest
+
+from sayso.client.endpoint import default_endpoint
+from sayso.daemon.settings import load_settings
+from sayso.dsp.refusal import Refusal
+
+
+def written(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "sayso.toml").write_text(text, encoding)
+    return tmp_path / "sayso.toml"
+
+
+def test_flags_beat_variables_which_beat_the_file(tmp_path):
+    config = written(tmp_path, 'max_calls = 1\nidle_seconds = 1\nadapt = "off"\nstate = "here"\n', "utf-8-sig")
+    environ = {"SAYSO_CONFIG": str(config), "SAYSO_MAX_CALLS": "2", "SAYSO_IDLE_SECONDS": "2.5"}
+    settings = load_settings(environ=environ, max_calls=3, world=None, listen=())
+    assert (settings.max_calls, settings.idle_seconds, settings.adapt) == (3, 2.5, "off")
+    assert settings.endpoints == (f"ipc://{tmp_path}/here/sayso.sock",)
+
+
+@pytest.mark.parametrize("variable", [None, "SAYSO_STATE", "XDG_STATE_HOME", "SAYSO_ENDPOINT"])
+def test_a_client_looks_where_a_daemon_listens(variable, monkeypatch):
+    for name in ("SAYSO_STATE", "XDG_STATE_HOME", "SAYSO_ENDPOINT", "SAYSO_CONFIG", "SAYSO_LISTEN"):
+        monkeypatch.delenv(name, raising=False)
+    if variable:
+        monkeypatch.setenv(variable, "ipc:///else/where" if variable == "SAYSO_ENDPOINT" else "/else/where")
+    assert load_settings().endpoints == (default_endpoint(),)
+    assert ("/else/where" in default_endpoint()) == bool(variable)
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("lockout_atempts = 3", "Did you mean lockout_attempts"),
+        ("[daemon]\nmax_calls = 3", r"\[daemon\]"),
+        ("false_accept_rate = 5", "from 0.0001 to 0.1"),
+        ("false_accept_rate = nan", "from 0.0001 to 0.1"),
+        ("max_calls = 1.5", "whole number"),
+        ("max_calls = true", "whole number"),
+        ('require_consent = "perhaps"', "true or false"),
+        ('adapt = "yes"', "auto, confirm, off"),
+        ('listen = "0.0.0.0:5555"', "tcp://"),
+        ("state = 5", "a path"),
+        ("max_calls: 3", "line 1"),
+    ],
+)
+def test_a_mistake_in_the_file_is_named(tmp_path, text, named):
+    with pytest.raises(Refusal, match=named):
+        load_settings(written(tmp_path, text), environ={})
+
+
+def test_a_misspelt_variable_is_named_and_a_foreign_one_is_not():
+    with pytest.raises(Refusal, match="SAYSO_RETENTION_DAYS"):
+        load_settings(environ={"SAYSO_RETENTON_DAYS": "30"})
+    assert load_settings(environ={"SAYSO_DECISION": "accept", "SAYSO_KEY": "k"}) == load_settings(environ={})
+
+
+def test_a_database_password_is_never_shown():
+    assert "hunter2" not in repr(load_settings(environ={"SAYSO_STORE": "postgresql://u:hunter2@db/sayso"}))
+    with pytest.raises(Refusal) as raised:
+        load_settings(environ={"SAYSO_STORE": "mysql://u:hunter2@db/sayso"})
+    assert "hunter2" not in raised.value.message
