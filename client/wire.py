@@ -108,14 +108,14 @@ def _unpack_within_limits(frame: bytes) -> Any:
         )
     except (ValueError, TypeError, msgpack.UnpackException):
         raise BadFrame(
-            _leading_id(frame),
+            leading_id(frame),
             "bad_request",
             f"The message is not valid msgpack, or it passes a limit: {MAX_TEXT_BYTES} bytes in a text, "
             f"{MAX_ITEMS} items in a list or map, {MAX_CONTAINERS} lists and maps in all.",
         ) from None
 
 
-def _leading_id(frame: bytes) -> bytes | None:
+def leading_id(frame: bytes) -> bytes | None:
     """The id of a request that starts well, so that its sender is told at once what went wrong further on."""
     start = b"\x94" + bytes([VERSION]) + b"\xc4" + bytes([ID_BYTES])
     request_id = frame[len(start) : len(start) + ID_BYTES]

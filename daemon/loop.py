@@ -24,6 +24,8 @@ from sayso.dsp.refusal import Refusal
 _NOW = int(zmq.DONTWAIT)  # plain, because an enum is slow to convert
 _FRAMES_AT_ONCE = 1024
 _SECONDS_AT_ONCE = 0.02
+_LARGE_BYTES = 64 << 10
+_LARGE_BYTES_A_SECOND = 96 << 20
 _TICK_SECONDS = 0.25
 _MANY_CALLS = 32
 _GATHER_SECONDS = 0.001
@@ -40,6 +42,7 @@ class Loop:
         self._calls = Calls(service, Worker("verdicts", self.mailbox), self._answer)
         self._housekeeper = Housekeeper(service, self._workers["admin"])
         self._give_up_at: float | None = None
+        self._large_paid_until = 0.0
 
     def stop(self) -> None:
         """Take no new work, and return from `run` when the rest is answered. Called twice, give up the live calls."""
@@ -68,6 +71,8 @@ class Loop:
             except zmq.Again:
                 return count, True
             frame = receive(_NOW, copy=False)
+            if len(frame) > _LARGE_BYTES and not self._afford(route, frame, now):
+                continue
             data = frame.bytes
             call = calls.get(route + data[:AUDIO_HEADER_BYTES])
             if call is None or frame.more:
@@ -85,6 +90,28 @@ class Loop:
                 break
         return count + 1, False
 
+    def _afford(self, route: bytes, frame: zmq.Frame, now: float) -> bool:
+        """Whether there is time for a large frame. If not, it is refused unread.
+
+        libzmq receives them faster than they can be copied, and would queue a thousand for each connection.
+        """
+        paid_until = max(self._large_paid_until, now) + len(frame) / _LARGE_BYTES_A_SECOND
+        if paid_until <= now + 1:
+            self._large_paid_until = paid_until
+            return True
+        self._skip_parts(frame)
+        start = bytes(frame.buffer[:32])
+        if call := self._calls.by_header.get(route + start[:AUDIO_HEADER_BYTES]):
+            self._calls.end(call, abandoned=True)  # it has lost some of its audio
+        elif not start.startswith(AUDIO_MARK):
+            busy = Refusal("busy", "Too much is being uploaded at once. Try again shortly.")
+            self._answer(Asker(route, None, wire.leading_id(start)), busy, None)
+        return False
+
+    def _skip_parts(self, frame: zmq.Frame) -> None:
+        while frame.more:
+            frame = self._router.recv(_NOW, copy=False)
+
     def _rest(self, *, is_lively: bool) -> None:
         readable = self.mailbox.readable
         if is_lively and len(self._calls.by_header) >= _MANY_CALLS:
@@ -100,8 +127,7 @@ class Loop:
         asker = Asker(route, None, None)
         try:
             if frame.more:
-                while self._router.recv(_NOW, copy=False).more:
-                    pass
+                self._skip_parts(frame)
                 raise Refusal("bad_request", "A message is one frame. Use a DEALER socket, and send no envelope.")
             if frame.bytes.startswith(AUDIO_MARK) and len(frame) >= AUDIO_HEADER_BYTES:
                 return  # audio that was on its way when its call was decided

@@ -4,10 +4,12 @@ import socket
 import sqlite3
 import urllib.request
 from contextlib import closing
+from pathlib import Path
 
+import zmq
 from daemons import IMPOSTOR, OWNER, PATIENCE, PHRASE, chunks, enrol, free_port, own_take, refusal, take, wait_until
 
-from sayso.client import Client
+from sayso.client import Client, raw_audio, requests, wire
 
 AUDIO = b"".join(chunks(OWNER, PHRASE, 3))
 
@@ -62,6 +64,23 @@ def test_overload_refuses_new_calls_and_lets_the_others_finish(start_daemon):
             assert first.show("alice").failures == 0  # the loop goes on while a verdict waits for the store
             assert not calls[1].done
         assert calls[1].finish().decision == "accept"
+
+
+def test_a_flood_of_uploads_is_answered_in_bounded_memory(start_daemon):
+    def peak_mib():
+        status = Path(f"/proc/{daemon.process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) >> 10
+
+    daemon = start_daemon()
+    before = peak_mib()
+    upload = wire.encode_request(bytes(16), requests.Check(raw_audio(bytes(8 << 20))))
+    with zmq.Context.instance().socket(zmq.DEALER) as flooder:
+        flooder.linger, flooder.rcvtimeo = 0, PATIENCE * 1000
+        flooder.connect(daemon.endpoint)
+        for _ in range(200):
+            flooder.send(upload, copy=False)
+        assert {wire.decode_reply(flooder.recv())[2]["reason"] for _ in range(200)} <= {"too_long", "busy"}
+    assert peak_mib() - before < 800  # half of what was sent
 
 
 def test_a_vanished_caller_is_counted_and_the_lock_outlives_the_daemon(start_daemon, monkeypatch):

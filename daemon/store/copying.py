@@ -1,6 +1,8 @@
 """Copies a whole store, or some of its speakers, to another. Voice data stays sealed on the way."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Table, bindparam, func, insert, select
@@ -11,7 +13,8 @@ from sayso.daemon.store.engines import Location, explaining
 from sayso.daemon.store.opening import building
 from sayso.daemon.store.sealing import Key
 
-_ROWS_AT_ONCE = 200
+_ROWS_AT_ONCE = 50
+_BYTES_AT_ONCE = 1 << 20
 _VOICE_TABLES = (schema.voiceprints, schema.updates, schema.enrolment_fingerprints, schema.call_fingerprints)
 _READ = {table: select(table).where(table.c.speaker == bindparam("owner")) for table in _VOICE_TABLES}
 _ADD = {table: insert_row(table) for table in _VOICE_TABLES}
@@ -32,15 +35,16 @@ def copy_store(source: Store, destination: Location) -> None:
     with explaining(source.engine), source.engine.connect() as reader, building(destination) as writer:
         if source.engine.name == "postgresql":
             reader.execution_options(isolation_level="REPEATABLE READ")
+        unflushed = 0
         for table in schema.metadata.sorted_tables:
-            with explaining(source.engine):
-                result = reader.execute(select(table).execution_options(yield_per=_ROWS_AT_ONCE))
-            while True:
-                with explaining(source.engine):  # or `building` would blame the destination
-                    rows = [row._asdict() for row in result.fetchmany(_ROWS_AT_ONCE)]
-                if not rows:
-                    break
+            for rows in _batches(reader, table):
                 writer.execute(insert(table), rows)
+                unflushed += sum(len(value) for row in rows for value in row.values() if isinstance(value, bytes))
+                # One great flush at the end would hold up the daemon's own. A draft file may be committed in parts.
+                if unflushed > _BYTES_AT_ONCE and isinstance(destination, Path):
+                    writer.exec_driver_sql("COMMIT")
+                    writer.exec_driver_sql("BEGIN")
+                    unflushed = 0
             _continue_numbering(writer, table)
 
 
@@ -68,6 +72,12 @@ def copy_worlds(source: Store, destination: Session, world_ids: set[str]) -> Non
             with source.reading() as session:
                 data = worlds.read(session, world_id)
             worlds.keep(destination, world_id, data)
+
+
+def _batches(reader: Connection, table: Table) -> Iterator[list[dict[str, Any]]]:
+    with explaining(reader.engine):  # here, or `building` would blame the destination
+        for rows in reader.execute(select(table).execution_options(yield_per=_ROWS_AT_ONCE)).partitions():
+            yield [row._asdict() for row in rows]
 
 
 def _continue_numbering(connection: Connection, table: Table) -> None:

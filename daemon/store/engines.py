@@ -23,10 +23,13 @@ _LIVE_PRAGMAS = (
     "wal_autocheckpoint = 8000",
     f"journal_size_limit = {64 << 20}",
 )
-_DRAFT_PRAGMAS = ("journal_mode = MEMORY", "synchronous = OFF")  # a draft is flushed once, or thrown away
+_DRAFT_PRAGMAS = ("journal_mode = MEMORY",)  # after a crash, a draft is thrown away
 
 _POSTGRESQL_DEFAULTS = {"connect_timeout": "3", "tcp_user_timeout": "8000", "keepalives_idle": "5"}
-_POSTGRESQL_SESSION = f"SET lock_timeout = {LOCK_WAIT_MS}; SET synchronous_commit = on"
+_POSTGRESQL_SESSION = (
+    f"SET lock_timeout = {LOCK_WAIT_MS}; SET synchronous_commit = on; "
+    "SET idle_in_transaction_session_timeout = '30s'"  # a frozen daemon must not keep its locks
+)
 
 
 def make_engine(location: Location, *, draft: bool = False) -> Engine:
