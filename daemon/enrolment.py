@@ -1,0 +1,212 @@
+"""From a speaker's takes to a voiceprint, with a report on each take."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from sayso.daemon import policy as rules
+from sayso.dsp.arrays import Floats
+from sayso.dsp.refusal import Refusal
+from sayso.models.alignment import Alignment, align
+from sayso.models.claim import Phrase
+from sayso.models.groups import runs_of
+from sayso.models.hmm import Passage
+from sayso.models.recording import Progress, Quality, record
+from sayso.models.replay import likeness
+from sayso.models.statistics import Statistics
+from sayso.models.topology import lay_states
+from sayso.models.voiceprint import Update, Voiceprint
+from sayso.models.watchlist import voice_of
+from sayso.models.world import FREE, LAID, World
+
+LEAST_TAKES = 2
+LEAST_FREE_SPEECH_S = 6.0
+LONGEST_PHRASE_S = 10.0
+_FREE_RUN_S = 3.0  # shorter takes of free speech are joined: one word says little of a voice in general
+_SAME_TAKE = 3.5  # likeness; stricter than a replay's, since takes of one sitting are very alike
+_OTHER_WORDS = -1.0  # phrase score; lenient, because one take is a rough model of a phrase
+_OTHER_VOICE = -5.0  # log-likelihood ratio
+_NO_STATES = np.empty((0, 0), np.float32)
+
+_ODD = {
+    "duplicate_take": "is a copy of an earlier one",
+    "different_phrase": "seems to hold other words",
+    "different_voice": "seems to be another person's",
+}
+
+
+@dataclass(frozen=True)
+class TakeReport:
+    used: bool
+    reason: str
+    message: str
+    quality: Quality
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    voiceprint: Voiceprint | None  # from the takes that could be used, even if the whole is refused
+    takes: list[TakeReport]
+    fingerprints: list[bytes]
+    voice: bytes
+    refusal: Refusal | None
+
+
+@dataclass
+class _Take:
+    number: int
+    whole: Progress
+    passages: list[Passage]
+    report: TakeReport
+
+    def set_aside(self, reason: str) -> None:
+        message = f"Take {self.number} {_ODD[reason]}. Record it again."
+        self.report = replace(self.report, used=False, reason=reason, message=message)
+
+
+def check_take(world: World, samples: Floats) -> TakeReport:
+    return _report(record(world, samples)[0])
+
+
+def enrol(world: World, phrase: str, takes: Sequence[Floats]) -> Enrolment:
+    return enrol_recorded(world, phrase, [record(world, samples) for samples in takes])
+
+
+def enrol_recorded(world: World, phrase: str, recorded: Sequence[tuple[Progress, list[Passage]]]) -> Enrolment:
+    kind = world.kind(phrase)
+    takes = [
+        _Take(number, whole, passages, _report(whole, phrase)) for number, (whole, passages) in enumerate(recorded, 1)
+    ]
+    for earlier, later in combinations(_used(takes), 2):
+        if likeness(earlier.whole.fingerprint, later.whole.fingerprint) > _SAME_TAKE:
+            later.set_aside("duplicate_take")
+    voiceprint, doubt = None, None
+    if _used(takes):
+        voiceprint, doubt = _free(world, takes) if kind == FREE else _fixed(world, phrase, takes)
+    free = [take.whole.free for take in _used(takes) if take.whole.free]
+    return Enrolment(
+        voiceprint,
+        [take.report for take in takes],
+        [take.whole.fingerprint for take in takes if take.whole.fingerprint],
+        voice_of(world, Statistics.stack(free).total()) if free else b"",
+        doubt or _refusal(takes, kind),
+    )
+
+
+def supervised_update(world: World, voiceprint: Voiceprint, whole: Progress, passages: list[Passage]) -> Update | None:
+    """An update from a take known to be the speaker's, or None if enrolment would not use it."""
+    phrase = Phrase(world, [voiceprint.phrase], [voiceprint.states])
+    if not _report(whole, voiceprint.phrase).used or not whole.free:
+        return None
+    if phrase.free:
+        return Update.of(*phrase.reduce([whole.free]))
+    alignment = _aligned(world, phrase, passages)
+    return Update.of(*phrase.reduce(alignment.words)) if alignment and _fits(phrase, alignment) else None
+
+
+def _report(whole: Progress, phrase: str = "") -> TakeReport:
+    if absence := whole.absence():
+        return TakeReport(False, absence.reason, absence.message, whole.quality)
+    if reason := rules.unusable(whole.quality):
+        return TakeReport(False, reason, rules.MESSAGES[reason], whole.quality)
+    if phrase and whole.quality.speech_s > LONGEST_PHRASE_S:
+        message = f"A phrase may hold at most {LONGEST_PHRASE_S:.0f} s of speech. Enrol longer takes as free speech."
+        return TakeReport(False, "too_long", message, whole.quality)
+    return TakeReport(True, "ok", "The take is good.", whole.quality)
+
+
+def _used(takes: Sequence[_Take]) -> list[_Take]:
+    return [take for take in takes if take.report.used]
+
+
+def _refusal(takes: Sequence[_Take], kind: str) -> Refusal | None:
+    unused = [take for take in takes if not take.report.used]
+    if odd := [take.report for take in unused if take.report.reason in _ODD]:
+        return Refusal(odd[0].reason, " ".join(report.message for report in odd))
+    speech_s = sum(take.whole.quality.speech_s for take in _used(takes))
+    if speech_s >= LEAST_FREE_SPEECH_S if kind == FREE else len(_used(takes)) >= LEAST_TAKES:
+        return None
+    if unused:
+        return Refusal(unused[0].report.reason, f"Take {unused[0].number} cannot be used. {unused[0].report.message}")
+    if kind == FREE:
+        needed = f"Free speech needs {LEAST_FREE_SPEECH_S:.0f} s of speech, and the takes hold {speech_s:.1f} s."
+        return Refusal("too_short", f"{needed} Add more, or name the phrase if they all say the same one.")
+    return Refusal("too_few_takes", f"A phrase needs at least {LEAST_TAKES} takes. Record another.")
+
+
+def _free(world: World, takes: Sequence[_Take]) -> tuple[Voiceprint, Refusal | None]:
+    phrase = Phrase(world, [""], [_NO_STATES])
+    long = [take for take in _used(takes) if take.whole.quality.speech_s >= rules.LEAST_FREE_SPEECH_S]
+    doubt = _check_voices(
+        world, phrase, long, [phrase.reduce([take.whole.free])[0] for take in long if take.whole.free]
+    )
+    raw = [take.whole.free for take in _used(takes) if take.whole.free]
+    joined = [Statistics.stack(raw[run]).total() for run in runs_of(raw, [_FREE_RUN_S] * len(raw))]
+    voiceprint = Voiceprint.of(world.id, "", [phrase.reduce([run])[0] for run in joined], _NO_STATES)
+    return replace(voiceprint, takes=len(raw)), doubt
+
+
+def _fixed(world: World, text: str, takes: Sequence[_Take]) -> tuple[Voiceprint | None, Refusal | None]:
+    laid = world.kind(text) == LAID
+    doubt = _check_words(world, text, _used(takes)) if laid else None
+    states = _lay(world, _used(takes)) if laid else _NO_STATES
+    phrase = Phrase(world, [text], [states])
+    reduced = {}
+    for take in _used(takes):
+        alignment = _aligned(world, phrase, take.passages)
+        if alignment and (laid or _fits(phrase, alignment)):
+            reduced[take.number] = phrase.reduce(alignment.words)[0]
+        else:
+            take.set_aside("different_phrase")
+    doubt = doubt or _check_voices(world, phrase, _used(takes), list(reduced.values()))
+    kept = [reduced[take.number] for take in _used(takes)]
+    return Voiceprint.of(world.id, text, kept, states) if kept else None, doubt
+
+
+def _lay(world: World, takes: Sequence[_Take]) -> Floats:
+    return lay_states([take.passages for take in takes], world.background, world.front_end.frame_s, world.state_s)
+
+
+def _aligned(world: World, phrase: Phrase, passages: Sequence[Passage]) -> Alignment | None:
+    return align([phrase.hmms[0].gaussians], passages, world.front_end.frame_s).result()
+
+
+def _fits(phrase: Phrase, alignment: Alignment) -> bool:
+    return alignment.fit - phrase.scorer.least_fit >= _OTHER_WORDS
+
+
+def _check_words(world: World, text: str, takes: Sequence[_Take]) -> Refusal | None:
+    """Lay the phrase from each take alone, and see which others fit it."""
+    agree = np.zeros((len(takes), len(takes)), bool)
+    for row, take in enumerate(takes):
+        phrase = Phrase(world, [text], [_lay(world, [take])])
+        for column, other in enumerate(takes):
+            alignment = _aligned(world, phrase, other.passages) if column != row else None
+            agree[row, column] = alignment is not None and _fits(phrase, alignment)
+    return _single_out(takes, (agree | agree.T).any(axis=1).tolist(), "different_phrase")
+
+
+def _check_voices(world: World, phrase: Phrase, takes: Sequence[_Take], reduced: list[Statistics]) -> Refusal | None:
+    """Try each take against each other one."""
+    alone = [[Voiceprint.of(world.id, "", [take], _NO_STATES)] for take in reduced]
+    scores = np.array(
+        [phrase.score(alone, [own], take.whole.quality.snr_db).values for take, own in zip(takes, reduced, strict=True)]
+    )
+    agree = (scores + scores.T) / 2 >= _OTHER_VOICE
+    return _single_out(takes, [2 * (row.sum() - 1) >= len(takes) - 1 for row in agree], "different_voice")
+
+
+def _single_out(takes: Sequence[_Take], belongs: Sequence[bool], reason: str) -> Refusal | None:
+    """Set aside the takes that differ from the rest. If all differ, none can be blamed."""
+    if len(takes) < 2:
+        return None
+    if not any(belongs):
+        numbers = " and ".join(str(take.number) for take in takes)
+        what = "the same words" if reason == "different_phrase" else "the same person"
+        return Refusal(reason, f"Takes {numbers} do not seem to be of {what}. Record them again.")
+    for take, kept in zip(takes, belongs, strict=True):
+        if not kept:
+            take.set_aside(reason)
+    return None

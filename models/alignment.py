@@ -1,0 +1,106 @@
+"""The one Viterbi pass of a take through a phrase, or through a prompt's words in a row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from sayso.dsp.arrays import Floats, Ints
+from sayso.models.gaussians import Gaussians
+from sayso.models.hmm import Passage
+from sayso.models.statistics import Statistics
+from sayso.models.viterbi import PAUSE, Viterbi
+
+_ENDED_WITHIN = 10.0  # nats by which the whole phrase may trail its best prefix
+_STRETCH_S = 0.5  # about a word
+_WORST_FRAME = -25.0  # a click is one bad frame, not a wrong word
+_BEST_FRAME = 5.0
+
+
+@dataclass(frozen=True)
+class Alignment:
+    words: list[Statistics]  # raw
+    fit: float  # log-likelihood ratio a frame, of these words against any speech, over the stretch that fits worst
+
+
+class Aligner:
+    def __init__(self, words: Sequence[Gaussians], frame_s: float) -> None:
+        self._words, self._frame_s = words, frame_s
+        self._viterbi = Viterbi(sum(word.states for word in words))
+        self._passages: list[Passage] = []
+        self._likelihoods: list[Floats] = []
+        self._choices: list[Ints] = []
+
+    def hear(self, passage: Passage) -> None:
+        likelihoods, choices, first = [], [], 0
+        for word in self._words:
+            best, which = word.best(passage.expanded)
+            likelihoods.append(best)
+            if which is not None:
+                choices.append(which + first)
+            first += len(word.means)
+        self._passages.append(passage)
+        self._likelihoods.append(_joined(likelihoods, axis=1))
+        if choices:
+            self._choices.append(_joined(choices, axis=1))
+        self._viterbi.advance(self._likelihoods[-1], passage.pause)
+
+    @property
+    def ended(self) -> bool:
+        """Whether the frames so far hold the whole phrase."""
+        return self._viterbi.shortfall < _ENDED_WITHIN
+
+    def assignments(self) -> Ints | None:
+        """Each frame's Gaussian, counted along the chain, or PAUSE. None if the frames are too few."""
+        path = self._viterbi.path()
+        return None if path is None else self._gaussians_on(path)
+
+    def result(self) -> Alignment | None:
+        path = self._viterbi.path()
+        if path is None:
+            return None
+        assigned = self._gaussians_on(path)
+        voice = _joined([passage.frames.voice for passage in self._passages])
+        weight = _joined([passage.frames.weight for passage in self._passages])
+        words, first = [], 0
+        for word in self._words:
+            count = len(word.means)
+            own = np.where((assigned >= first) & (assigned < first + count), assigned - first, PAUSE)
+            words.append(Statistics.collect(own, voice, weight, count, self._frame_s))
+            first += count
+        pause = _joined([passage.pause for passage in self._passages])
+        anything = _joined([passage.anything for passage in self._passages])
+        stretch = round(_STRETCH_S / self._frame_s)
+        return Alignment(words, _worst_fit(path, _joined(self._likelihoods), pause, anything, stretch))
+
+    def _gaussians_on(self, path: Ints) -> Ints:
+        if not self._choices:
+            return path
+        return np.where(path == PAUSE, PAUSE, _joined(self._choices)[np.arange(len(path)), path])
+
+
+def align(words: Sequence[Gaussians], passages: Sequence[Passage], frame_s: float) -> Aligner:
+    aligner = Aligner(words, frame_s)
+    for passage in passages:
+        aligner.hear(passage)
+    return aligner
+
+
+def _joined(arrays: Sequence[np.ndarray], axis: int = 0) -> np.ndarray:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis=axis)
+
+
+@njit(cache=True, nogil=True)
+def _worst_fit(path: Ints, likelihoods: Floats, pause: Floats, anything: Floats, stretch: int) -> float:
+    """The mean of the whole phrase's fit and its worst stretch's, so that one wrong word among many still shows."""
+    running = np.zeros(len(path) + 1)
+    count = 0
+    for t in range(len(path)):
+        gap = (pause[t] if path[t] == PAUSE else likelihoods[t, path[t]]) - anything[t]
+        if path[t] != PAUSE or gap < 0:  # speech that the path calls a pause counts against it
+            running[count + 1] = running[count] + min(max(gap, _WORST_FRAME), _BEST_FRAME)
+            count += 1
+    stretch = min(stretch, count)
+    worst = (running[stretch : count + 1] - running[: count + 1 - stretch]).min() / stretch
+    return float(worst + running[count] / count) / 2

@@ -1,0 +1,91 @@
+"""From a raw score to a log-likelihood ratio, and from a false-accept rate to a threshold, given the conditions."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Self
+
+import numpy as np
+
+from sayso.dsp.arrays import Flags, Floats
+
+CONDITIONS = 5
+_ANCHORS = (0.1, 0.01)  # the false-accept rates at which thresholds are fitted; others lie on their line in probits
+_CAUTION = 0.6  # thresholds come from a few dozen voices, so they aim this far below the rate asked for
+_RIDGE = 1e-6
+
+
+def conditions(test_s: Floats, model_s: Floats, snr_db: Floats | float, words: int) -> Floats:
+    """(..., CONDITIONS): a constant, the shortness of the take and of the voiceprint, noise, and being a prompt."""
+    out = np.empty((*np.broadcast_shapes(test_s.shape, model_s.shape), CONDITIONS))
+    out[..., 0] = 1
+    out[..., 1] = (test_s + 0.1) ** -0.5
+    out[..., 2] = (model_s + 0.1) ** -0.5
+    out[..., 3] = 10 ** (-snr_db / 20)
+    out[..., 4] = words > 1
+    return out
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Every row is a weight for each condition."""
+
+    line: Floats  # (2, CONDITIONS): slope and offset
+    thresholds: Floats  # (2, CONDITIONS): at each of _ANCHORS
+    bounds: Floats  # (2, CONDITIONS): the range met in fitting, beyond which nothing is extrapolated
+
+    def __post_init__(self) -> None:
+        if {self.line.shape, self.thresholds.shape, self.bounds.shape} != {(2, CONDITIONS)}:
+            raise ValueError("a calibration's shapes disagree")
+
+    def score(self, raw: Floats, given: Floats) -> Floats:
+        terms = self._bounded(given) @ self.line.T
+        calibrated: Floats = raw * terms[..., 0] + terms[..., 1]
+        return calibrated
+
+    def threshold(self, given: Floats, false_accept_rate: float) -> Floats:
+        loose, strict, wanted = (NormalDist().inv_cdf(rate) for rate in (*_ANCHORS, false_accept_rate * _CAUTION))
+        share = (wanted - loose) / (strict - loose)
+        return self._bounded(given) @ (self.thresholds[0] * (1 - share) + self.thresholds[1] * share)
+
+    def _bounded(self, given: Floats) -> Floats:
+        return np.minimum(np.maximum(given, self.bounds[0]), self.bounds[1])
+
+    @classmethod
+    def fit(cls, raw: Floats, given: Floats, is_target: Flags, rescale: bool = True) -> Self:
+        """Without `rescale` the score stays raw, and only thresholds are fitted."""
+        bounds = np.quantile(given, [0.002, 0.998], axis=0)
+        given = given.clip(*bounds)
+        line = np.zeros((2, CONDITIONS))
+        line[0, 0] = 1
+        if rescale:
+            line = logistic_weights(np.hstack([given * raw[:, None], given]), is_target).reshape(2, -1)
+        scores = cls(line, line, bounds).score(raw, given)
+        thresholds = np.stack([_upper_quantile(given[~is_target], scores[~is_target], rate) for rate in _ANCHORS])
+        return cls(line, thresholds, bounds)
+
+
+def logistic_weights(inputs: Floats, is_target: Flags) -> Floats:
+    """Logistic regression with the two classes weighed equally, so that `inputs @ weights` is a log-likelihood ratio."""
+    inputs = inputs.astype(np.float64)
+    importance = np.where(is_target, 1 / is_target.sum(), 1 / (~is_target).sum())
+    ridge = _RIDGE * np.diag(np.square(inputs).mean(axis=0) + 1e-9)
+    weights = np.zeros(inputs.shape[1])
+    for _ in range(15):  # Newton's method
+        belief = (1 + np.tanh(inputs @ weights / 2)) / 2
+        curvature = (inputs.T * (importance * belief * (1 - belief))) @ inputs + ridge
+        weights -= np.linalg.solve(curvature, inputs.T @ (importance * (belief - is_target)) + ridge @ weights)
+    return weights
+
+
+def _upper_quantile(inputs: Floats, scores: Floats, share: float) -> Floats:
+    """Linear quantile regression, by iteratively reweighted least squares: `share` of the scores lie above."""
+    weights = np.zeros(inputs.shape[1])
+    weights[0] = np.quantile(scores, 1 - share)
+    for _ in range(60):
+        residuals = scores - inputs @ weights
+        pull = 1 / np.maximum(np.abs(residuals), 0.02 * scores.std() + 1e-9)
+        normal = (inputs.T * pull) @ inputs
+        step = inputs.T @ (pull * residuals + 1 - 2 * share)
+        weights += np.linalg.solve(normal + _RIDGE * np.trace(normal) * np.eye(len(normal)), step)
+    weights[0] += np.quantile(scores - inputs @ weights, 1 - share)
+    return weights

@@ -1,0 +1,52 @@
+"""Voiceprints made ready to be tried against takes of one phrase or prompt."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sayso.dsp.arrays import Floats
+from sayso.models.calibration import conditions
+from sayso.models.hmm import Cohort, Hmm
+from sayso.models.scorer import Scorer
+from sayso.models.statistics import Statistics
+from sayso.models.voiceprint import Voiceprint
+from sayso.models.world import FREE, LAID, TRAINED, World
+
+
+class Scores(NamedTuple):
+    values: Floats  # calibrated, one for each claimant
+    given: Floats  # the conditions, on which thresholds depend
+
+
+class Phrase:
+    """The HMMs that a take is aligned to, and the scorer that suits them."""
+
+    def __init__(self, world: World, words: Sequence[str], states: Sequence[Floats]) -> None:
+        """`states` holds each word's laid state means, or an empty array where the world has its own HMM."""
+        self.words = words
+        self.free = not words[0]
+        self.hmms = [_hmm(world, word, means) for word, means in zip(words, states, strict=True)]
+        laid = any(means.size for means in states)
+        self.scorer: Scorer = world.scorers[FREE if self.free else LAID if laid else TRAINED]
+
+    def reduce(self, raw: Sequence[Statistics]) -> list[Statistics]:
+        """Each word's statistics as a voiceprint holds them."""
+        return [self.scorer.comparison.backend.reduce(word, hmm) for word, hmm in zip(raw, self.hmms, strict=True)]
+
+    def score(self, claims: Sequence[Sequence[Voiceprint]], take: Sequence[Statistics], snr_db: float) -> Scores:
+        """Each claim is one speaker's voiceprints of these words."""
+        models = Statistics.stack([Statistics.chain([word.statistics() for word in claim]) for claim in claims])
+        enrolled = np.stack([np.concatenate([word.enrolled_counts() for word in claim]) for claim in claims])
+        test = Statistics.chain(take)[None]
+        cohorts = [hmm.cohort for hmm in self.hmms if hmm.cohort]
+        cohort = Cohort.chain(cohorts) if len(cohorts) == len(self.hmms) else None
+        raw = self.scorer.comparison.scores(models, test, enrolled, cohort)[:, 0]
+        given = conditions(test.seconds, models.seconds, snr_db, len(take))
+        return Scores(self.scorer.calibration.score(raw, given), given)
+
+
+def _hmm(world: World, word: str, states: Floats) -> Hmm:
+    if states.size:
+        return world.background.lay(states)
+    return world.phrases[word] if word else world.background.speech

@@ -1,0 +1,74 @@
+"""From a segment of audio to the feature streams that are aligned and scored."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sayso.dsp.arrays import RATE, Flags, Floats, Ints
+from sayso.dsp.lpcc import with_deltas
+from sayso.dsp.segments import Segment, Segmenter
+from sayso.dsp.spectrum import BANDS, HOP, WINDOW, log_mel
+from sayso.models.network import Network
+
+_SPEECH_LEVEL = 0.7  # of the network's estimate of clean loudness, in standard deviations of speech
+_ENERGY_SHARE = 0.3  # without a network, speech lies this far from the noise floor towards the peak
+
+
+@dataclass(frozen=True)
+class Frames:
+    sound: Floats  # (n, d): what was said; the Viterbi pass runs on these
+    voice: Floats  # (n, D): who said it; these are summed along its path
+    weight: Floats  # (n,): how far each frame's voice can be trusted, from 0 to 1
+    speech: Flags  # (n,)
+    spectra: Floats  # log mel, on its own 20 ms grid
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    """LPCC alone as in the paper or, with a network, LPCC beside the learned features."""
+
+    hop: int = HOP
+    window: int = WINDOW
+    network: Network | None = None
+
+    def __post_init__(self) -> None:
+        usable = (self.hop, self.window) == (HOP, WINDOW) if self.network else 40 <= self.hop <= self.window <= WINDOW
+        if not usable:
+            raise ValueError("the frame size is out of range")
+
+    @property
+    def frame_s(self) -> float:
+        return self.hop / RATE
+
+    def segmenter(self) -> Segmenter:
+        return Segmenter(self.hop, self.window)
+
+    def segments(self, samples: Ints) -> list[Segment]:
+        """Of a whole take, in 16 bits."""
+        segmenter = self.segmenter()
+        return [segment for segment in (*segmenter.feed(samples), segmenter.finish()) if segment]
+
+    def frames(self, segment: Segment) -> Frames:
+        spectra = log_mel(segment.samples * np.float32(1 / 32768))
+        if self.network is None:
+            return _lpcc_frames(segment.frames, spectra)
+        speaker, heads = self.network(spectra)
+        cepstra = np.ascontiguousarray(heads[:, BANDS:-1])
+        weight = 1 / (1 + np.exp(-heads[:, -1].clip(-30, 30)))
+        return Frames(
+            sound=with_deltas(cepstra, 1),
+            voice=np.concatenate([speaker, heads[:, :-1], segment.frames[:, 1:]], axis=1),
+            weight=weight / weight.max(),
+            speech=cepstra[:, 0] > _SPEECH_LEVEL,
+            spectra=spectra,
+        )
+
+
+def _lpcc_frames(frames: Floats, spectra: Floats) -> Frames:
+    energy = frames[:, 0]
+    floor, peak = np.sort(energy)[[len(energy) // 10, -1]]
+    speech = energy >= floor + _ENERGY_SHARE * (peak - floor)
+    static = frames - frames[speech].mean(axis=0)
+    static[:, 0] = (energy - peak) / 10
+    features = with_deltas(static, 2)
+    return Frames(features, features, np.ones(len(frames), np.float32), speech, spectra)

@@ -1,0 +1,129 @@
+"""Labelled takes, aligned and sorted into groups within which any voiceprint can be tried against any take."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from sayso.dsp.arrays import Floats
+from sayso.models.alignment import align
+from sayso.models.hmm import Hmm, Passage
+from sayso.models.recording import Progress
+from sayso.models.statistics import Statistics
+from sayso.models.topology import lay_states
+from sayso.models.world import World
+
+LAYING_TAKES = 2
+_IMPOSTORS, _TAKES_PER_IMPOSTOR = 12, 4  # for each laid phrase, so that the work grows no faster than the takes
+_FREE_LENGTHS_S = (1, 1.5, 2, 3, 5, 8)
+
+
+@dataclass(frozen=True)
+class Heard:
+    speaker: str
+    phrase: str
+    whole: Progress
+    passages: list[Passage]
+
+
+@dataclass(frozen=True)
+class Takes:
+    """One speaker's part of a group."""
+
+    raw: Statistics
+    snr_db: Floats
+    fits: Floats
+
+
+@dataclass(frozen=True)
+class Group:
+    phrase: str
+    hmm: Hmm
+    speakers: dict[str, Takes]
+    owner: str | None = None  # of a laid phrase: its only claimant, whose first takes made the HMM
+
+    def claimants(self, among: Collection[str]) -> list[str]:
+        return [name for name in self.speakers if name in among and self.owner in (None, name)]
+
+    def centred(self, among: Collection[str]) -> Self:
+        """This group with its world voices measured from these speakers alone."""
+        total = Statistics.stack([self.speakers[name].raw.total() for name in self.claimants(among)]).total()
+        origins = (total.sums + 1e-3 * self.hmm.origins) / (total.counts[:, None] + 1e-3)
+        return replace(self, hmm=replace(self.hmm, origins=origins))
+
+
+def by_phrase(takes: Iterable[Heard]) -> dict[str, list[Heard]]:
+    return _sorted_by(takes, "phrase")
+
+
+def by_speaker(takes: Iterable[Heard]) -> dict[str, list[Heard]]:
+    return _sorted_by(takes, "speaker")
+
+
+def trained_group(world: World, hmm: Hmm, takes: Sequence[Heard]) -> Group:
+    return Group(takes[0].phrase, hmm, _aligned(world, hmm, by_speaker(takes)))
+
+
+def laid_groups(world: World, takes: Sequence[Heard]) -> Iterator[Group]:
+    """One phrase as each of its speakers would enrol it, with a sample of the others as impostors."""
+    speakers = by_speaker(takes)
+    names = list(speakers)
+    for index, (owner, own) in enumerate(speakers.items()):
+        if len(own) > LAYING_TAKES:
+            first = [take.passages for take in own[:LAYING_TAKES]]
+            hmm = world.background.lay(lay_states(first, world.background, world.front_end.frame_s, world.state_s))
+            others = (names[index + 1 :] + names[:index])[:_IMPOSTORS]
+            sample = {name: speakers[name][index % 2 :: 2][:_TAKES_PER_IMPOSTOR] for name in others}
+            yield Group(own[0].phrase, hmm, _aligned(world, hmm, {owner: own} | sample), owner)
+
+
+def free_group(world: World, takes: Sequence[Heard]) -> Group:
+    """Each speaker's takes, whatever their words, joined into stretches of several lengths."""
+    rng = np.random.default_rng(0)
+    speakers = {}
+    for name, own in by_speaker(takes).items():
+        raw = [take.whole.free for take in own if take.whole.free]
+        runs = list(runs_of(raw, rng.choice(_FREE_LENGTHS_S, len(raw)).tolist()))
+        snr_db = np.array([np.mean([take.whole.quality.snr_db for take in own[run]]) for run in runs])
+        joined = Statistics.stack([Statistics.stack(raw[run]).total() for run in runs])
+        speakers[name] = Takes(joined, snr_db, np.zeros(len(runs)))
+    return Group("", world.background.speech, speakers)
+
+
+def runs_of(raw: Sequence[Statistics], least_s: Sequence[float]) -> Iterator[slice]:
+    """Consecutive takes, in runs that each hold at least `least_s[first take]` of speech, but for the last."""
+    start, seconds = 0, 0.0
+    for end, take in enumerate(raw, 1):
+        seconds += float(take.seconds)
+        if seconds >= least_s[start] or end == len(raw):
+            yield slice(start, end)
+            start, seconds = end, 0.0
+
+
+def communities(takes: Sequence[Heard]) -> list[set[str]]:
+    """Speakers linked by the phrases that they share: in practice, a language and a way of recording."""
+    found: list[set[str]] = []
+    for same in by_phrase(takes).values():
+        speakers = {take.speaker for take in same}
+        linked = [community for community in found if community & speakers]
+        found = [community for community in found if not community & speakers] + [speakers.union(*linked)]
+    return found
+
+
+def _sorted_by(takes: Iterable[Heard], label: str) -> dict[str, list[Heard]]:
+    found = defaultdict(list)
+    for take in takes:
+        found[getattr(take, label)].append(take)
+    return dict(found)
+
+
+def _aligned(world: World, hmm: Hmm, speakers: dict[str, list[Heard]]) -> dict[str, Takes]:
+    aligned = {}
+    for name, takes in speakers.items():
+        results = [(align([hmm.gaussians], take.passages, world.front_end.frame_s).result(), take) for take in takes]
+        if kept := [(result.words[0], take.whole.quality.snr_db, result.fit) for result, take in results if result]:
+            raw, snr_db, fits = zip(*kept, strict=True)
+            aligned[name] = Takes(Statistics.stack(raw), np.array(snr_db), np.array(fits))
+    return aligned

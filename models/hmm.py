@@ -1,0 +1,72 @@
+"""World models: a phrase's HMM, and the background mixture that stands for any speech."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sayso.dsp.arrays import Floats, Ints
+from sayso.models.frontend import Frames
+from sayso.models.gaussians import Gaussians, expand
+from sayso.models.statistics import Statistics
+
+_LAYING_TEMPERATURE = 3.0  # a state borrows from the few nearest background Gaussians, not just one
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Other speakers, to normalise scores against: their voiceprints, and single takes."""
+
+    models: Statistics
+    tests: Statistics
+
+    @staticmethod
+    def chain(words: Sequence["Cohort"]) -> "Cohort":
+        size = min(len(part.values) for word in words for part in (word.models, word.tests))
+        return Cohort(
+            Statistics.chain([w.models[:size] for w in words]), Statistics.chain([w.tests[:size] for w in words])
+        )
+
+
+@dataclass(frozen=True)
+class Hmm:
+    gaussians: Gaussians  # over the sound stream
+    origins: Floats  # (Gaussians, D): the world's mean voice in each, from which a speaker's is measured
+    cohort: Cohort | None = None
+
+    def __post_init__(self) -> None:
+        if self.origins.ndim != 2 or len(self.origins) != len(self.gaussians.means):
+            raise ValueError("an HMM's shapes disagree")
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A segment's frames, with all that is known of them before any phrase is tried."""
+
+    frames: Frames
+    expanded: Floats
+    pause: Floats  # (n,) log-likelihood as a pause
+    anything: Floats  # (n,) log-likelihood as a pause or as any speech
+    assigned: Ints  # (n,) the background Gaussian of each speech frame, else -1
+
+
+@dataclass(frozen=True)
+class Background:
+    speech: Hmm  # one state: the universal background model
+    pause: Gaussians
+
+    def explain(self, frames: Frames) -> Passage:
+        expanded = expand(frames.sound)
+        pause = self.pause.log_likelihoods(expanded).max(axis=1)
+        speech, nearest = self.speech.gaussians.best(expanded)
+        assigned = np.where(frames.speech, 0 if nearest is None else nearest[:, 0], -1)
+        return Passage(frames, expanded, pause, np.maximum(pause, speech[:, 0]), assigned)
+
+    def lay(self, means: Floats) -> Hmm:
+        """An HMM with these state means, whose variances and world voices come from the background model."""
+        mixture = self.speech.gaussians
+        closeness = mixture.log_likelihoods(expand(means)) / _LAYING_TEMPERATURE
+        shares = np.exp(closeness - closeness.max(axis=1, keepdims=True))
+        shares /= shares.sum(axis=1, keepdims=True)
+        states = Gaussians(means, shares @ mixture.variances, np.zeros(len(means), np.float32))
+        return Hmm(states, shares @ self.speech.origins)

@@ -1,0 +1,122 @@
+"""The learned front end: a small convolutional network from log mel spectra to denoised and speaker features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from sayso.dsp.arrays import Floats
+
+DYNAMIC_RANGE = 12.0  # nats below the mean spectrum that the network tells apart
+INPUT_SCALE = 1 / 3
+CONTEXT_AFTER = 2  # residual layers that run before the whole segment's mean is mixed in
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A convolution over time and frequency, with batch normalisation folded in."""
+
+    weights: Floats  # (times, bands, inputs, outputs)
+    bias: Floats
+    stride: int = 1  # in frequency
+    dilation: int = 1  # in time
+
+    def __post_init__(self) -> None:
+        if self.weights.shape[3:] != self.bias.shape or not (0 < self.stride < 9 and 0 < self.dilation < 9):
+            raise ValueError("a layer's shapes disagree")
+
+    def linear(self, x: Floats) -> Floats:
+        """(frames, inputs) to (frames, outputs), for a layer without context."""
+        y: Floats = x @ self.weights[0, 0] + self.bias
+        return y
+
+    def rectified(self, x: Floats) -> Floats:
+        """(frames, bands, inputs) to (frames, bands / stride, outputs)."""
+        times, bands, _, outputs = self.weights.shape
+        patches = _patches(x, times, bands, self.stride, self.dilation) if times * bands > 1 else x[:, 0]
+        y = patches @ self.weights.reshape(-1, outputs)
+        _rectify(y, self.bias)
+        return y.reshape(len(x), -1, outputs)
+
+
+@dataclass(frozen=True)
+class Network:
+    spectral: tuple[Layer, ...]
+    entry: Layer
+    line: Layer  # from the segment's mean and noise spectra
+    temporal: tuple[Layer, ...]
+    context: Layer
+    speaker: Layer
+    heads: Layer  # the clean spectrum, speaker-independent cepstra, and the logit of each frame's weight
+
+    def __call__(self, spectra: Floats) -> tuple[Floats, Floats]:
+        """Each frame's speaker features, and its heads."""
+        planes, line = normalise(spectra)
+        x = planes
+        for layer in self.spectral:
+            x = layer.rectified(x)
+        hidden = self.entry.rectified(np.concatenate([x.reshape(len(x), -1), planes[:, :, 0]], axis=1)[:, None])
+        hidden += self.line.linear(line)
+        for depth, layer in enumerate(self.temporal, 1):
+            hidden += layer.rectified(hidden)
+            if depth == CONTEXT_AFTER:
+                hidden += self.context.linear(hidden.sum(axis=0) / len(hidden))
+        return self.speaker.rectified(hidden)[:, 0], self.heads.linear(hidden[:, 0])
+
+
+def normalise(spectra: Floats) -> tuple[Floats, Floats]:
+    """The network's inputs, free of the line's level.
+
+    Returns planes (frames, bands, 2), the spectra above the speech's mean and above the noise, and the shapes of
+    those two (2 bands,).
+    """
+    power = np.exp(spectra).sum(axis=1)
+    loud, quiet = np.sqrt(power), 1 / power
+    mean, noise = loud @ spectra / loud.sum(), quiet @ spectra / quiet.sum()
+    depth = np.maximum(noise - mean, -DYNAMIC_RANGE) + 3
+    return _planes(spectra, mean, depth), np.concatenate([mean - mean.mean(), depth]) * INPUT_SCALE
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _planes(spectra: Floats, mean: Floats, depth: Floats) -> Floats:
+    planes = np.empty((*spectra.shape, 2), np.float32)
+    for t in range(len(spectra)):
+        for band in range(len(mean)):
+            above = max(spectra[t, band] - mean[band], np.float32(-DYNAMIC_RANGE))
+            planes[t, band, 0] = above * np.float32(INPUT_SCALE)
+            planes[t, band, 1] = (above - depth[band]) * np.float32(INPUT_SCALE)
+    return planes
+
+
+@njit(cache=True, nogil=True)
+def _patches(x: Floats, times: int, bands: int, stride: int, dilation: int) -> Floats:
+    """Each output position's zero-padded neighbourhood as a row, so that a convolution is one matrix product."""
+    frames, width, channels = x.shape
+    reach, margin = times // 2 * dilation, bands // 2 * channels
+    row, run = (width + bands - 1) * channels, bands * channels
+    padded = np.zeros((frames + 2 * reach) * row, np.float32)
+    flat = x.ravel()
+    for t in range(frames):
+        _copy(padded, (t + reach) * row + margin, flat, t * width * channels, width * channels)
+    positions = (width - 1) // stride + 1
+    patches = np.empty(frames * positions * times * run, np.float32)
+    at = 0
+    for t in range(frames):
+        for position in range(positions):
+            for tap in range(times):
+                _copy(patches, at, padded, (t + tap * dilation) * row + position * stride * channels, run)
+                at += run
+    return patches.reshape(frames * positions, times * run)
+
+
+@njit(inline="always")
+def _copy(target: Floats, to: int, source: Floats, start: int, count: int) -> None:
+    for i in range(count):  # unsigned indices spare the check for negative ones, which blocks vectorising
+        target[np.uint64(to + i)] = source[np.uint64(start + i)]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _rectify(y: Floats, bias: Floats) -> None:
+    for row in range(len(y)):
+        for column in range(len(bias)):
+            y[row, column] = max(y[row, column] + bias[column], np.float32(0))

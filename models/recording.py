@@ -1,0 +1,104 @@
+"""One take as it arrives: its passages, and what is known of it whatever phrase is claimed."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from sayso.dsp.arrays import RATE, Floats, Ints
+from sayso.dsp.refusal import Refusal
+from sayso.dsp.segments import Segment
+from sayso.models import replay
+from sayso.models.hmm import Passage
+from sayso.models.statistics import Statistics
+from sayso.models.world import World
+
+_FULL_SCALE = 32000  # G.711 stops a little short of 16 bits
+_AUDIBLE_DB = 30.0  # about -60 dBFS
+_CLEANEST_DB = 60.0
+_LEAST_SPEECH_S = 0.1
+
+
+class Quality(NamedTuple):
+    speech_s: float = 0.0
+    snr_db: float = 0.0
+    clipped: float = 0.0  # the share of speech samples at full scale
+
+
+class Progress(NamedTuple):
+    """A take up to some point."""
+
+    quality: Quality = Quality()
+    fingerprint: bytes = b""
+    free: Statistics | None = None  # raw, over the background model
+    idle_s: float = 0.0  # without speech, since the last passage
+    audible: bool = False
+
+    def absence(self) -> Refusal | None:
+        """Why there is no speech to work with, if there is none."""
+        if self.free:
+            return None
+        if self.audible:
+            return Refusal("not_speech", "The audio holds noise or tones but no speech. Check its encoding.")
+        return Refusal("no_speech", "The audio is silent. Check that the right input or channel is being sent.")
+
+
+class Recording:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._segmenter = world.front_end.segmenter()
+        self._speech_power = self._noise_power = 0.0
+        self._clipped = 0
+        self.progress = Progress()
+
+    def feed(self, samples: Ints) -> Iterator[Passage | None]:
+        """Each passage that ends within these 16-bit samples, and None for each stretch without speech."""
+        return map(self._passage, self._segmenter.feed(samples))
+
+    def finish(self) -> Passage | None:
+        return self._passage(self._segmenter.finish())
+
+    def _passage(self, segment: Segment | None) -> Passage | None:
+        front_end, background, before = self._world.front_end, self._world.background, self.progress
+        frames = segment and front_end.frames(segment)
+        if not segment or not frames or np.count_nonzero(frames.speech) * front_end.frame_s < _LEAST_SPEECH_S:
+            audible = self._segmenter.loudest_db > _AUDIBLE_DB
+            self.progress = before._replace(idle_s=self._segmenter.idle_s, audible=audible)
+            return None
+        passage = background.explain(frames)
+        gaussians = len(background.speech.origins)
+        free = Statistics.collect(passage.assigned, frames.voice, frames.weight, gaussians, front_end.frame_s)
+        free = before.free + free if before.free else free
+        quality = self._quality(segment, passage, float(free.seconds))
+        self.progress = Progress(quality, replay.extended(before.fingerprint, frames.spectra), free, audible=True)
+        return passage
+
+    def _quality(self, segment: Segment, passage: Passage, speech_s: float) -> Quality:
+        power = 10 ** (segment.frames[:, 0] / 10)
+        quietest = np.sort(power)[: len(power) // 8 + 1]
+        self._speech_power += float(power @ passage.frames.speech)
+        self._noise_power += np.count_nonzero(passage.frames.speech) * float(quietest.sum()) / len(quietest)
+        self._clipped += np.count_nonzero((segment.samples >= _FULL_SCALE) | (segment.samples <= -_FULL_SCALE))
+        snr_db = min(10 * math.log10(max(self._speech_power / self._noise_power - 1, 1)), _CLEANEST_DB)
+        return Quality(round(speech_s, 2), round(snr_db, 1), min(float(self._clipped) / (speech_s * RATE), 1.0))
+
+
+def to_16_bit(samples: Floats) -> Ints:
+    if not np.isfinite(samples).all():
+        raise Refusal("bad_audio", "The audio holds samples that are not numbers.")
+    return np.rint(samples * 32768).clip(-32768, 32767).astype(np.int16)
+
+
+def play(world: World, samples: Floats) -> Iterator[tuple[Passage | None, Progress]]:
+    """A whole take, as a stream would meet it."""
+    recording = Recording(world)
+    for passage in recording.feed(to_16_bit(samples)):
+        yield passage, recording.progress
+    yield recording.finish(), recording.progress
+
+
+def record(world: World, samples: Floats) -> tuple[Progress, list[Passage]]:
+    """A whole take at once."""
+    steps = list(play(world, samples))
+    return steps[-1][1], [passage for passage, _ in steps if passage]

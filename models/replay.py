@@ -1,0 +1,89 @@
+"""Recognising a take that has been heard before, by the signs of its finest spectral detail.
+
+Nobody says a phrase twice with the same timing, so two fresh takes agree at no single offset, while a recording agrees
+with itself through any line. For each 20 ms and band, a fingerprint keeps whether the level stands above or below its
+neighbours, and whether that is clear of the noise: no loudness, no spectral envelope and no phase.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numba import njit, types
+from numba.extending import intrinsic
+
+from sayso.dsp.arrays import Floats, Ints
+
+VERSION = b"\x01\0\0\0\0\0\0\0"
+MAX_FRAMES = 400
+SAME_RECORDING = 2.25
+_FRAME_BYTES = 16
+_ABOVE_NOISE, _CLEAR_DETAIL = 0.8, 0.3  # nats
+_NEAR_BANDS = 12
+
+
+def extended(fingerprint: bytes, spectra: Floats) -> bytes:
+    """`fingerprint` followed by that of these log mel spectra, as far as there is room."""
+    limit = len(VERSION) + MAX_FRAMES * _FRAME_BYTES
+    if len(fingerprint) >= limit:
+        return fingerprint
+    noise = np.sort(spectra.T)[:, len(spectra) // 5].copy()
+    return ((fingerprint or VERSION) + _bits(spectra, noise).tobytes())[:limit]
+
+
+def likeness(fingerprint: bytes, other: bytes) -> float:
+    return _best_agreement(*(np.frombuffer(each, np.uint64, offset=len(VERSION)) for each in (fingerprint, other)))
+
+
+def was_heard(fingerprint: bytes, heard: Sequence[bytes]) -> bool:
+    return bool(fingerprint) and any(other and likeness(fingerprint, other) > SAME_RECORDING for other in heard)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _bits(spectra: Floats, noise: Floats) -> Ints:
+    """(frames, 2): a sign for each band, and a mask of the signs that can be trusted."""
+    frames, bands = spectra.shape
+    words = np.zeros((frames, 2), np.uint64)
+    change, running = np.empty(bands, np.float32), np.zeros(bands + 1, np.float32)
+    for t in range(2, frames - 2):
+        for band in range(bands):
+            around = spectra[t - 2, band] + spectra[t - 1, band] + spectra[t + 1, band] + spectra[t + 2, band]
+            change[band] = (4 * spectra[t, band] - around) / 5
+        for band in range(bands):
+            running[band + 1] = running[band] + change[band]
+        signs = mask = np.uint64(0)
+        for band in range(1, bands - 1):
+            low, high = max(band - _NEAR_BANDS, 0), min(band + _NEAR_BANDS + 1, bands)
+            detail = change[band] - (running[high] - running[low]) / (high - low)
+            level = spectra[t, band - 1] + spectra[t, band] + spectra[t, band + 1]
+            audible = level - noise[band - 1] - noise[band] - noise[band + 1] > 3 * _ABOVE_NOISE
+            signs |= np.uint64(audible & (detail > _CLEAR_DETAIL)) << np.uint64(band)
+            mask |= np.uint64(audible & (abs(detail) > _CLEAR_DETAIL)) << np.uint64(band)
+        words[t, 0], words[t, 1] = signs, mask
+    return words
+
+
+@intrinsic
+def _ones(_context: Any, _word: Any) -> Any:
+    """The processor's own count of set bits."""
+    return types.int64(types.uint64), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _best_agreement(these: Ints, those: Ints) -> float:
+    """At the best offset, agreeing less disagreeing signs, scaled so that one limit suits any length."""
+    count, other_count = len(these) // 2, len(those) // 2
+    signs, masks = those[0::2].copy(), those[1::2].copy()
+    tallies = np.zeros(count + other_count, np.int64)  # signs compared in the high half, disagreements in the low
+    for t in range(count):
+        sign, mask, shifted = these[2 * t], these[2 * t + 1], tallies[count - t :]
+        if mask:
+            for u in range(other_count):
+                both = mask & masks[u]
+                shifted[u] += (_ones(both) << 32) + _ones(both & (sign ^ signs[u]))
+    best = 0.0
+    for tally in tallies:
+        compared = tally >> 32
+        root = np.sqrt(compared + 100.0)
+        best = max(best, (compared - 2 * (tally & 0xFFFFFFFF)) / (root * np.sqrt(root)))
+    return best

@@ -1,0 +1,207 @@
+"""Training a world from labelled takes."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sayso.dsp.arrays import Floats
+from sayso.dsp.refusal import Refusal
+from sayso.models import validation
+from sayso.models.frontend import FrontEnd
+from sayso.models.gaussians import Gaussians
+from sayso.models.groups import Group, Heard, by_phrase, by_speaker, communities, free_group, trained_group
+from sayso.models.hmm import Background, Hmm
+from sayso.models.likelihood import LikelihoodRatio
+from sayso.models.projection import Projection
+from sayso.models.recording import record, to_16_bit
+from sayso.models.scorer import Comparison, Scorer
+from sayso.models.sessions import SessionSubspace
+from sayso.models.statistics import Statistics
+from sayso.models.topology import train_states
+from sayso.models.validation import Backend, Block
+from sayso.models.voiceprint import canonical_phrase
+from sayso.models.world import FREE, TRAINED, World
+
+GAMMA = 2 / 3
+RELEVANCE = 14.0
+SESSION_RANK = 20
+PAPER_FRONT_END = FrontEnd(hop=80, window=200)
+PAPER_STATE_S = 0.045  # two states a phoneme
+PAPER_FREE_SCORING = ("fuse", "zt")
+_PAPER_GAUSSIANS = 256
+_PAUSE_GAUSSIANS = 4
+_BACKGROUND_FLOOR = 0.5
+_BACKGROUND_TAKES = 3000
+_FOLDS, _SHUFFLES = 3, 3
+
+Fit = Callable[[Sequence[Group], Collection[str]], Backend]
+Reporter = Callable[[str, int, int], None]  # the stage, steps done, steps in all
+
+
+class LabelledTake(NamedTuple):
+    samples: Floats
+    speaker: str
+    phrase: str
+
+
+@dataclass(frozen=True)
+class Preset:
+    variance_floor: float  # as a share of the variance pooled over states
+    least_speakers: int  # of a phrase, each with two takes or more
+
+
+PRESETS = {"default": Preset(0.8, 8), "paper": Preset(0.5, 4)}
+
+
+def train_world(
+    takes: Sequence[LabelledTake],
+    preset: str = "default",
+    mixtures: int = 1,
+    progress: Reporter | None = None,
+    method: str = "normal",
+    norm: str = "none",
+) -> World:
+    """A world with an HMM for each phrase that enough speakers said. `method` and `norm` apply to those phrases."""
+    progress = progress or (lambda *_: None)
+    base = World.builtin() if preset == "default" else paper_base(takes)
+    heard = hear(base, takes, progress)
+    groups = phrase_groups(base, heard, PRESETS[preset], mixtures, progress)
+    if not groups and preset == "default":
+        return base
+    if not groups:
+        least = PRESETS[preset].least_speakers
+        raise Refusal("too_few_speakers", f"Training needs a phrase that {least} speakers or more each say twice.")
+    fit = fit_projection if preset == "default" else fit_gamma
+    blocks, backend = cross_validate(groups, fit, speaker_folds(groups), norm != "none", progress, centre=True)
+    scorer = validation.calibrated(blocks, groups, Comparison(backend, method, norm), rescale=preset == "default")
+    phrases = {group.phrase: _with_cohort(group, scorer) for group in groups}
+    world = replace(base, phrases=phrases, scorers=base.scorers | {TRAINED: scorer})
+    return (_with_gmm_ubm(world, heard, progress) if preset == "paper" else world).saved()
+
+
+def hear(world: World, takes: Sequence[LabelledTake], progress: Reporter) -> list[Heard]:
+    """The takes that hold speech, through the world's front end."""
+    heard = []
+    for done, take in enumerate(takes, 1):
+        outcome, passages = record(world, take.samples)
+        if passages:
+            heard.append(Heard(take.speaker, canonical_phrase(take.phrase), outcome, passages))
+        progress("Listening", done, len(takes))
+    return heard
+
+
+def paper_base(takes: Sequence[LabelledTake]) -> World:
+    """The paper's front end and a background model, with nothing yet to score by."""
+    sample = (take.samples for take in takes[:: len(takes) // _BACKGROUND_TAKES + 1])
+    return World(
+        "paper", PAPER_FRONT_END, PAPER_STATE_S, train_background(PAPER_FRONT_END, sample, _PAPER_GAUSSIANS), {}, {}
+    )
+
+
+def train_background(front_end: FrontEnd, takes: Iterable[Floats], most_gaussians: int) -> Background:
+    frames = [front_end.frames(segment) for samples in takes for segment in front_end.segments(to_16_bit(samples))]
+    speech = [each.sound[each.speech] for each in frames]
+    pauses = [each.sound[~each.speech] for each in frames]
+    if min(sum(map(len, speech)), sum(map(len, pauses))) < 100:
+        raise Refusal("no_speech", "The takes hold too little speech, or no pauses around it, to train on.")
+    count = min(most_gaussians, max(2, sum(map(len, speech)) // 200))
+    mixture = Gaussians.cluster(np.concatenate(speech), count, _BACKGROUND_FLOOR)
+    pause = Gaussians.cluster(np.concatenate(pauses), _PAUSE_GAUSSIANS, _BACKGROUND_FLOOR)
+    unplaced = Background(Hmm(mixture, mixture.means), pause)
+    raw = (Statistics.collect(unplaced.explain(f).assigned, f.voice, f.weight, count, 1.0) for f in frames)
+    total = sum(raw, start=next(raw))
+    return Background(Hmm(mixture, total.sums / (total.counts[:, None] + 1e-3)), pause)
+
+
+def phrase_groups(
+    world: World, heard: Sequence[Heard], preset: Preset, mixtures: int, progress: Reporter
+) -> list[Group]:
+    phrases = {phrase: takes for phrase, takes in by_phrase(heard).items() if phrase}
+    groups = []
+    for done, takes in enumerate(phrases.values(), 1):
+        speakers = by_speaker(takes)
+        if sum(len(own) > 1 for own in speakers.values()) >= preset.least_speakers:
+            passages = [take.passages for own in speakers.values() for take in own]
+            states = train_states(passages, world.front_end.frame_s, world.state_s, mixtures, preset.variance_floor)
+            mean_voice = world.background.speech.origins.mean(axis=0)
+            group = trained_group(world, Hmm(states, np.tile(mean_voice, (len(states.means), 1))), takes)
+            groups.append(group.centred(speakers))
+        progress("Training phrases", done, len(phrases))
+    return groups
+
+
+def speaker_folds(groups: Sequence[Group]) -> list[set[str]]:
+    """Sets of speakers to hold out, each with its share of every group's."""
+    rng = np.random.default_rng(0)
+    folds: list[set[str]] = []
+    for _ in range(_SHUFFLES):
+        order = list(dict.fromkeys(str(name) for group in groups for name in rng.permutation(sorted(group.speakers))))
+        count = _FOLDS if min(len(group.speakers) for group in groups) >= 2 * _FOLDS else 2
+        folds += [set(order[fold::count]) for fold in range(count)]
+    return folds
+
+
+def cross_validate(
+    groups: Sequence[Group],
+    fit: Fit,
+    folds: Sequence[set[str]],
+    cohorts: bool,
+    progress: Reporter,
+    centre: bool = False,
+) -> tuple[list[Block], Backend]:
+    """Held-out trials, and the back end fitted to everyone. With `centre`, world voices are held out as well."""
+    rng = np.random.default_rng(0)
+    everyone = {name for group in groups for name in group.speakers}
+    blocks: list[Block] = []
+    for done, held_out in enumerate(folds, 1):
+        known = everyone - held_out
+        own = [group.centred(known) for group in groups if group.claimants(known)] if centre else groups
+        blocks += validation.held_out_blocks(own, fit(own, known), held_out, cohorts, rng)
+        progress("Calibrating", done, len(folds))
+    if len({bool(flag) for block in blocks for flag in np.unique(block.is_target)}) < 2:
+        raise Refusal("too_few_speakers", "Too few speakers repeat the same phrase to tell them apart.")
+    return validation.fused(blocks, fit(groups, everyone))
+
+
+def fit_projection(groups: Sequence[Group], speakers: Collection[str]) -> Projection:
+    return Projection.fit((g.speakers[name].raw, g.hmm) for g in groups for name in g.claimants(speakers))
+
+
+def fit_gamma(_groups: Sequence[Group], _speakers: Collection[str]) -> LikelihoodRatio:
+    return LikelihoodRatio(gamma=GAMMA)
+
+
+def fit_gmm_ubm(groups: Sequence[Group], speakers: Collection[str], rank: int = SESSION_RANK) -> LikelihoodRatio:
+    plain = LikelihoodRatio(relevance=RELEVANCE)
+    if not rank:
+        return plain
+    reduced = [plain.reduce(g.speakers[name].raw, g.hmm) for g in groups for name in g.claimants(speakers)]
+    takes = reduced[0].like(np.concatenate([own.values for own in reduced]))
+    labels = np.repeat(np.arange(len(reduced)), [len(own.values) for own in reduced])
+    return replace(plain, sessions=SessionSubspace.fit(takes.counts, takes.sums, labels, rank, RELEVANCE))
+
+
+def free_groups(world: World, heard: Sequence[Heard]) -> list[Group]:
+    """Impostors come from a speaker's own community, since another language or studio is too easy to tell."""
+    return [free_group(world, [take for take in heard if take.speaker in own]) for own in communities(heard)]
+
+
+def _with_gmm_ubm(world: World, heard: Sequence[Heard], progress: Reporter) -> World:
+    groups = free_groups(world, heard)
+    try:
+        folds = speaker_folds(groups)[:_FOLDS]
+        blocks, backend = cross_validate(groups, fit_gmm_ubm, folds, True, progress)
+    except Refusal:  # enough speech for phrases can still be too little for free speech
+        return world
+    scorer = validation.calibrated(blocks, groups, Comparison(backend, *PAPER_FREE_SCORING), rescale=True)
+    everyone = replace(groups[0], speakers={name: own for group in groups for name, own in group.speakers.items()})
+    background = replace(world.background, speech=_with_cohort(everyone, scorer))
+    return replace(world, background=background, scorers=world.scorers | {FREE: scorer})
+
+
+def _with_cohort(group: Group, scorer: Scorer) -> Hmm:
+    if scorer.comparison.norm == "none":
+        return group.hmm
+    return replace(group.hmm, cohort=validation.cohort_of(group, scorer.comparison.backend, group.speakers))

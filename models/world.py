@@ -1,0 +1,72 @@
+"""A world: everything that statistics and scores depend on, named by its content."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib.resources import files
+from pathlib import Path
+
+from sayso.dsp.refusal import Refusal
+from sayso.models import archive
+from sayso.models.frontend import FrontEnd
+from sayso.models.hmm import Background, Hmm
+from sayso.models.scorer import Scorer
+
+TRAINED, LAID, FREE = "trained", "laid", "free"
+
+
+@dataclass(frozen=True, eq=False)
+class World:
+    preset: str
+    front_end: FrontEnd
+    state_s: float  # the speech that one state of a phrase covers
+    background: Background
+    phrases: dict[str, Hmm]
+    scorers: dict[str, Scorer]  # by kind of trial: TRAINED phrases, phrases LAID over the background, FREE speech
+
+    def __post_init__(self) -> None:
+        hmms = [self.background.speech, *self.phrases.values()]
+        if len({(hmm.gaussians.means.shape[1], hmm.origins.shape[1]) for hmm in hmms}) > 1:
+            raise ValueError("the HMMs' features disagree")
+        if len({hmm.gaussians.mixtures for hmm in self.phrases.values()}) > 1:
+            raise ValueError("the HMMs' mixtures disagree")
+
+    @cached_property
+    def data(self) -> bytes:
+        return archive.pack(self)
+
+    @cached_property
+    def id(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()[:32]
+
+    def kind(self, phrase: str) -> str:
+        """The kind of trial that a phrase makes. Raises Refusal if this world cannot judge it."""
+        kind = TRAINED if phrase in self.phrases else LAID if phrase else FREE
+        if kind not in self.scorers:
+            what = f'the phrase "{phrase}"' if phrase else "free speech"
+            raise Refusal("untrained_phrase", f"This world was not trained on {what}. The built-in model takes any.")
+        return kind
+
+    def saved(self) -> "World":
+        """This world as it will be once read back, its weights rounded."""
+        return World.from_bytes(self.data)
+
+    @staticmethod
+    def from_bytes(data: bytes) -> "World":
+        world = archive.unpack(World, data)
+        vars(world)["data"] = data  # the name comes from these very bytes
+        return world
+
+    @staticmethod
+    def load(path: str | Path) -> "World":
+        with Path(path).open("rb") as file:
+            data = file.read(min(Path(path).stat().st_size, archive.MAX_BYTES + 1))
+        try:
+            return World.from_bytes(data)
+        except Refusal as refusal:
+            raise Refusal(refusal.reason, f"{path}: {refusal.message}") from refusal
+
+    @staticmethod
+    @cache
+    def builtin() -> "World":
+        return World.from_bytes(files("sayso.models").joinpath("builtin.world").read_bytes())

@@ -1,0 +1,44 @@
+"""`sayso score`: trial lists through the engine, with no daemon."""
+
+from pathlib import Path
+
+import click
+
+from sayso.tools.cli.output import count, tell
+from sayso.tools.cli.progress import progress_bars
+from sayso.tools.cli.world import EXISTING_FILE, NEW_FILE
+
+
+@click.command()
+@click.option("--world", "world_file", type=EXISTING_FILE, help="A trained world, in place of the built-in model.")
+@click.option("--enroll", required=True, type=EXISTING_FILE, help="Columns model, phrase, audio, step.")
+@click.option("--trials", required=True, type=EXISTING_FILE, help="Columns model, phrase, audio.")
+@click.option("--out", required=True, type=NEW_FILE, help="Gets model, audio, score, decision, reason.")
+@click.option("--false-accept-rate", type=float, default=0.01, show_default=True)
+@click.option("--reverse", is_flag=True, help="Score each enrolment on its test instead, for `evaluate --reverse`.")
+def score(
+    world_file: Path | None, enroll: Path, trials: Path, out: Path, false_accept_rate: float, reverse: bool
+) -> None:
+    """Score a list of trials as the daemon would."""
+    from threadpoolctl import threadpool_limits
+
+    from sayso.daemon.policy import Policy
+    from sayso.models.world import World
+    from sayso.tools.scoring import Scoring, in_reverse
+    from sayso.tools.tables import read_table, write_table
+
+    world = World.load(world_file) if world_file else World.builtin()
+    enrolments = read_table(enroll, ["model", "audio"], ["phrase", "step"])
+    table = read_table(trials, ["model", "audio"], ["phrase"])
+    scoring = Scoring(in_reverse(world) if reverse else world, Policy(false_accept_rate))
+    with threadpool_limits(1), progress_bars() as progress:
+        scoring.enrol(enrolments)
+        outcomes = scoring.trials(table, lambda done: progress("Scoring", done, len(table)))
+    rows = zip(table["model"], table["audio"], outcomes, strict=True)
+    columns = ["model", "audio", "score", "decision", "reason"]
+    write_table(
+        out, columns, ((model, audio, value and round(value, 5), *rest) for model, audio, (value, *rest) in rows)
+    )
+    if scoring.refused:
+        reasons = ", ".join(f"{reason} {number}" for reason, number in scoring.refused.most_common())
+        tell(f"The daemon would refuse {count(scoring.refused.total(), 'enrolment take')}: {reasons}.", err=True)

@@ -1,0 +1,85 @@
+"""The built-in model, from the corpus, by one seeded command.
+
+python -m sayso.tools.recipes.builtin CORPUS --out models/builtin.world
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import click
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from sayso.dsp.arrays import RATE
+from sayso.models import training, validation
+from sayso.models.frontend import FrontEnd
+from sayso.models.groups import Group, Heard, by_phrase, communities, laid_groups
+from sayso.models.network import Network
+from sayso.models.scorer import Comparison, Scorer
+from sayso.models.training import LabelledTake, Reporter
+from sayso.models.world import FREE, LAID, World
+from sayso.tools.audio import read_audio
+from sayso.tools.cli.progress import progress_bars
+from sayso.tools.lines import Lines
+from sayso.tools.manifest import read_manifest
+
+STATE_S = 0.06
+GAUSSIANS = 64
+
+
+def corpus_lines(corpus: Path) -> Lines:
+    noises = [read_audio(path) for path in sorted((corpus / "noise").iterdir())]
+    return Lines(noises, snr_db=(10, 42), codecs=("ulaw", "alaw", "gsm", "gsm", "amr-7.4", "amr-7.4", "amr-12.2"))
+
+
+def fit_world(
+    network: Network,
+    background: Sequence[LabelledTake],
+    calls: Sequence[LabelledTake],
+    lines: Lines,
+    progress: Reporter,
+) -> World:
+    """Everything behind the network. `calls` are repeated phrases by speakers whom the network has not heard."""
+    rng = np.random.default_rng(0)
+    front_end = FrontEnd(network=network)
+    speech = [lines.call(take.samples[: 6 * RATE], rng) for take in background] + [take.samples for take in calls[::2]]
+    world = World(
+        "default", front_end, STATE_S, training.train_background(front_end, speech, GAUSSIANS), {}, {}
+    ).saved()
+    heard = training.hear(world, calls, progress)
+    scorers = {kind: _scorer(groups, heard, progress) for kind, groups in all_groups(world, heard).items()}
+    return replace(world, scorers=scorers).saved()
+
+
+def all_groups(world: World, heard: Sequence[Heard]) -> dict[str, list[Group]]:
+    laid = [group for takes in by_phrase(heard).values() for group in laid_groups(world, takes)]
+    return {LAID: laid, FREE: training.free_groups(world, heard)}
+
+
+def _scorer(groups: Sequence[Group], heard: Sequence[Heard], progress: Reporter) -> Scorer:
+    """Calibrated with a whole language held out, speakers and phrases alike, as a new user's will be."""
+    blocks, backend = training.cross_validate(groups, training.fit_projection, communities(heard), False, progress)
+    return validation.calibrated(blocks, groups, Comparison(backend), rescale=True)
+
+
+@click.command()
+@click.argument("corpus", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--keep-network", is_flag=True, help="Refit all but the present built-in network. Needs no torch.")
+@click.option("--without", multiple=True, help="Leave out this phrase of world.tsv, to test on it afterwards.")
+def main(corpus: Path, out: Path, keep_network: bool, without: tuple[str, ...]) -> None:
+    """Train the built-in model from CORPUS, which holds background.tsv, world.tsv and noise/."""
+    background, lines = read_manifest(corpus / "background.tsv", phrases=False), corpus_lines(corpus)
+    calls = [take for take in read_manifest(corpus / "world.tsv") if take.phrase not in without]
+    with threadpool_limits(1), progress_bars() as progress:
+        network = World.builtin().front_end.network if keep_network else None
+        if network is None:
+            from sayso.tools.recipes.network import train_network
+
+            network = train_network(background, lines, progress)
+        out.write_bytes(fit_world(network, background, calls, lines, progress).data)
+
+
+if __name__ == "__main__":
+    main()
