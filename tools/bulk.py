@@ -12,7 +12,16 @@ from sayso.tools.guided import enrolled_phrases
 from sayso.tools.tables import read_table
 
 # No row is at fault for these, and every later row would meet them too.
-DAEMON_FAULTS = {"timeout", "forbidden", "busy", "stopping", "store_unavailable", "store_full", "store_damaged"}
+DAEMON_FAULTS = {
+    "timeout",
+    "connection_lost",
+    "forbidden",
+    "busy",
+    "stopping",
+    "store_unavailable",
+    "store_full",
+    "store_damaged",
+}
 
 
 class Row(NamedTuple):

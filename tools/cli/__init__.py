@@ -1,5 +1,7 @@
 """The `sayso` command. A command's module is imported only when it is used, so that start-up stays quick."""
 
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -99,3 +101,5 @@ class Root(click.Group):
 @click.version_option(package_name="sayso", prog_name="sayso")
 def main() -> None:
     """Tell whether a caller is who they claim to be, from their voice."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name may be in a script that the terminal lacks

@@ -34,6 +34,8 @@ def _export(entries: Iterable["AuditEntry"], out: Path) -> None:
     from sayso.client.replies import AuditEntry
     from sayso.tools.tables import write_table
 
+    if out.suffix.lower() not in (".csv", ".tsv"):
+        raise click.BadParameter("the name must end in .csv or .tsv", param_hint="--out")
     rows = ((entry.id, datetime.fromtimestamp(entry.at, UTC).isoformat(), *entry[2:]) for entry in entries)
     out.touch(0o600, exist_ok=False)
     try:

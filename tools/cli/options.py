@@ -41,7 +41,7 @@ def _look_for_socket(path: Path) -> None:
         message = f"{path} belongs to another user. Run this as the daemon's user, or use tcp:// with a client key."
         raise Refusal("forbidden", message) from None
     except FileNotFoundError:
-        tell(f"Waiting for a daemon at ipc://{path}. `sayso serve` starts one.", err=True)
+        tell(f"Waiting for a daemon at ipc://{path}. `sayso serve` starts one; its first start is slow.", err=True)
 
 
 def with_client(command: Command) -> Command:

@@ -14,6 +14,13 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 
 JSON_WANTED = "sayso.json"
+# The daemon's messages serve every kind of client, so they name no options.
+OPTION_FOR = {
+    "already_enrolled": "--replace",
+    "consent_required": "--consent",
+    "which_channel": "--channel",
+    "which_phrase": "--phrase",
+}
 
 
 def _remember_json(ctx: click.Context, _option: click.Parameter, wanted: bool) -> bool:
@@ -118,4 +125,5 @@ class Failure(click.ClickException):
             click.echo(json.dumps({"error": self.reason, "message": self.message, "takes": to_plain(self.takes)}))
         for number, take in enumerate(self.takes, 1):
             tell(f"  take {number}: {describe_take(take)}", err=True)
-        tell(f"Error: {self.message}", err=True)
+        hint = f" The option is {OPTION_FOR[self.reason]}." if self.reason in OPTION_FOR else ""
+        tell(f"Error: {self.message}{hint}", err=True)
