@@ -27,6 +27,7 @@ LONGEST_CALL_SECONDS = 300.0
 MAX_HELD_BYTES = 64 << 20
 _LONGEST_AUDIO_BYTES = 2 * RATE * MAX_SECONDS
 _BATCH = 64
+_WAIT_SECONDS_A_CALL = 0.002
 
 Answer = Callable[[Asker, object, float | None], None]  # (whom, the reply, when their wait began)
 _Visit = tuple[Sequence[Result | Refusal] | Refusal, Sequence[Claim | Refusal] | Refusal]
@@ -139,7 +140,9 @@ class Calls:
             claims.append(call.claim)
         # Two busy threads pass the GIL to and fro at every receive and every row, which costs more than the work. So
         # the loop stands still for as long as a healthy SQLite needs, and goes on without it if it needs longer.
-        wait = 0.002 + 0.0005 * (len(ending) + len(opening)) if self._service.store.is_sqlite else 0.0
+        # PostgreSQL is waited for only when calls are piling up, which slows the senders down.
+        is_worth_waiting = self._service.store.is_sqlite or self._ending
+        wait = _WAIT_SECONDS_A_CALL * (1 + len(ending) + len(opening)) if is_worth_waiting else 0.0
         self._worker.submit(
             partial(self._visit_store, claims, opening), partial(self._resume, ending, opening), wait=wait
         )

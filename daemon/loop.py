@@ -56,11 +56,12 @@ class Loop:
             if now >= next_tick:
                 self._tick(now)
                 next_tick = now + _TICK_SECONDS
-            if self._calls.can_visit_store:
-                self._calls.visit_store()
-            elif is_emptied:
+            if is_emptied and not self._calls.can_visit_store:
                 self._rest(is_lively=frames > 0)
             self.mailbox.deliver()
+            while self._calls.can_visit_store:  # finish what has been taken in before taking in more
+                self._calls.visit_store()
+                self.mailbox.deliver()
 
     def _receive(self, now: float) -> tuple[int, bool]:
         """Take in what is waiting. Returns how many frames, and whether that was all. Each chunk passes here."""

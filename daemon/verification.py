@@ -13,8 +13,9 @@ from functools import partial
 
 from sayso.client.replies import Result
 from sayso.client.requests import Open
-from sayso.daemon.attempt import Attempt, Verdict
+from sayso.daemon.attempt import Attempt
 from sayso.daemon.keys import authorise
+from sayso.daemon.policy import Verdict
 from sayso.daemon.reports import wire_quality
 from sayso.daemon.service import Service
 from sayso.daemon.settings import Settings

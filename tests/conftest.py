@@ -76,7 +76,8 @@ def postgres():
 
 @pytest.fixture
 def postgres_url(postgres):
-    return postgres.new_database()
+    with postgres.new_database() as url:
+        yield url
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import tempfile
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -25,15 +26,17 @@ class Postgres:
         self.start()
 
     def start(self):
-        self._run("pg_ctl", "start", "--wait", "--log=log", "-o", f"-k {self.folder} -c listen_addresses=")
+        self._run("pg_ctl", "start", "--wait", "--log=log", "-o", f"-k {self.folder} -c listen_addresses= -c fsync=off")
 
     def stop(self, mode="fast"):
         self._run("pg_ctl", "stop", "--wait", f"--mode={mode}")
 
+    @contextmanager
     def new_database(self):
         name = f"test_{uuid.uuid4().hex}"
         self._run("createdb", f"--host={self.folder}", "--username=sayso", name)
-        return f"postgresql://sayso@/{name}?host={self.folder}"
+        yield f"postgresql://sayso@/{name}?host={self.folder}"
+        self._run("dropdb", f"--host={self.folder}", "--username=sayso", "--force", name)
 
     def remove(self):
         self.stop("immediate")

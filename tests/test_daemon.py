@@ -74,11 +74,11 @@ def test_free_speech_says_how_much_more_it_needs(client, speaker):
     call.opened()
     needed = call.speech_needed_s
     assert needed > 0
-    pieces = chunks(OWNER, "", 3)
-    for piece in pieces[:100]:
-        call.send(piece)
+    audio = b"".join(chunks(OWNER, "", 3))
+    call.send(audio[:24_000] + bytes(16_000))  # too little to decide on, then a pause
     wait_until(lambda: call.speech_needed_s < needed or call.done, "progress")
-    call.send(b"".join(pieces[100:]))
+    assert not call.done
+    call.send(audio[24_000:])
     assert call.finish().decision == "accept"
 
 

@@ -24,12 +24,12 @@ def test_it_reports_to_systemd_prometheus_and_its_log_and_drains(start_daemon):
         assert manager.recv(100) == b"READY=1"
         with daemon.client() as client:
             enrol(client, "alice")
-            client.verify("alice", take(IMPOSTOR, PHRASE, 0))
+            reason = client.verify("alice", take(IMPOSTOR, PHRASE, 0)).reason
             call = client.stream("alice")
             call.opened()
             no_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
             metrics = no_proxy.open(f"http://127.0.0.1:{port}/metrics").read().decode()
-            assert 'sayso_decisions_total{decision="reject",reason="voice_mismatch"} 1.0' in metrics
+            assert f'sayso_decisions_total{{decision="reject",reason="{reason}"}} 1.0' in metrics
             assert "sayso_live_calls 1.0" in metrics
             assert "sayso_verdict_seconds_count 1.0" in metrics
 

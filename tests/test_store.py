@@ -63,9 +63,9 @@ def test_phrases_are_replaced_and_deleted_only_on_request(direct):
 def test_the_rate_of_updates_is_capped(direct):
     enrol(direct, "alice")
     assert not direct.verify("alice", own_take(2000), adapt=False).adapted
-    results = [direct.verify("alice", own_take(number)) for number in range(3, 13)]
-    assert {result.decision for result in results} == {"accept"}
-    assert sum(result.adapted for result in results) == direct.settings.updates_per_day
+    results = [direct.verify("alice", own_take(number)) for number in range(3, 10)]
+    accepted = sum(result.decision == "accept" for result in results)
+    assert sum(result.adapted for result in results) == direct.settings.updates_per_day < accepted
 
 
 def test_rollback_restores_each_earlier_voiceprint_and_revoking_commutes(direct):

@@ -14,7 +14,8 @@ from daemons import OWNER, PHRASE, enrol, own_take, refusal, take
 
 from sayso.daemon.settings import load_settings
 from sayso.daemon.store import schema, speakers, voiceprints
-from sayso.daemon.store.opening import open_store
+from sayso.daemon.store.engines import make_engine
+from sayso.daemon.store.opening import migrate, open_store
 from sayso.daemon.store.sealing import Key, write_key
 from sayso.dsp.refusal import Refusal
 
@@ -35,8 +36,12 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
 
 
-def test_the_migrations_build_the_schema(direct):
-    with direct.service.store.engine.connect() as connection:
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_the_migrations_build_the_same_schema_as_a_new_store_gets(database, request, tmp_path):
+    (tmp_path / "empty.db").touch()
+    location = tmp_path / "empty.db" if database == "sqlite" else request.getfixturevalue("postgres_url")
+    with make_engine(location).begin() as connection:
+        migrate(connection)
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
 
 

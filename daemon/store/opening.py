@@ -4,17 +4,18 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from sqlalchemy import Connection, Engine, func, insert, inspect, select, text
+from sqlalchemy import Column, Connection, Engine, MetaData, String, Table, func, insert, inspect, select
 
 from sayso.daemon.private_files import exclusively, make_private_folder, new_file
 from sayso.daemon.settings import Settings
 from sayso.daemon.store.database import Store
 from sayso.daemon.store.engines import Location, describe, explaining, make_engine
-from sayso.daemon.store.schema import REVISION, meta
+from sayso.daemon.store.schema import REVISION, meta, metadata
 from sayso.daemon.store.sealing import Key, read_key, write_key
 from sayso.dsp.refusal import Refusal
 
 _KEY_CHECK = "key check"
+_VERSION = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
 _SCHEMA_LOCK = 0x5A150  # any number that daemons agree on
 
 
@@ -59,7 +60,7 @@ def open_existing(location: Location, key_path: Path) -> Store:
             raise Refusal("wrong_key", f"{key_path} is not the key that {describe(engine)} was made with.") from None
         if revision < REVISION:
             _lock_schema(connection)
-            _migrate(connection)
+            migrate(connection)
     return Store(engine, key)
 
 
@@ -96,7 +97,9 @@ def _with_new_tables(engine: Engine) -> Iterator[Connection]:
         _lock_schema(connection)
         if _revision(connection) is not None:
             raise Refusal("exists", f"{describe(engine)} already holds a store. Name an empty database.")
-        _migrate(connection)
+        metadata.create_all(connection)
+        _VERSION.create(connection)
+        connection.execute(insert(_VERSION).values(version_num=REVISION))
         yield connection
 
 
@@ -106,9 +109,9 @@ def _not_a_store(engine: Engine) -> Refusal:
 
 
 def _revision(connection: Connection) -> str | None:
-    if not inspect(connection).has_table("alembic_version"):
+    if not inspect(connection).has_table(_VERSION.name):
         return None
-    revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    revision: str | None = connection.scalar(select(_VERSION.c.version_num))
     return revision
 
 
@@ -117,8 +120,8 @@ def _lock_schema(connection: Connection) -> None:
         connection.execute(select(func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
 
 
-def _migrate(connection: Connection) -> None:
-    # Imported here because it is slow to load, and most starts find the schema current.
+def migrate(connection: Connection) -> None:
+    # Imported here because it is large and slow to load, and only an upgrade needs it.
     from alembic import command
     from alembic.config import Config
 
