@@ -16,6 +16,7 @@ _FFT = 256
 _FRAME_RATE = RATE / _HOP
 _HERTZ = np.fft.rfftfreq(_FFT, 1 / RATE).astype(np.float32)
 _DELAY = np.exp(-2j * np.pi * _HERTZ / RATE).astype(np.complex64)
+_RIPPLES = np.cos(2 * np.pi * np.arange(1, 25)[:, None] * _HERTZ / RATE).astype(np.float32)
 _EDGE_SECONDS = 0.3
 _FREE_SPEECH_WORDS = 16
 
@@ -75,7 +76,7 @@ def say(voice: int, phrase: str, take: int) -> Floats:
     speaker, random = _voice(voice), _random("take", voice, take, *words)
     formants, manner, melody = _articulate(speaker, words, random)
     frames = len(melody)
-    contour = speaker.pitch_range * melody + _drift(random, frames, 20, 0.035) + _drift(random, frames, 4, 0.012)
+    contour = speaker.pitch_range * melody + _drift(random, frames, 20, 0.035) + _drift(random, frames, 4, 0.02)
     pitch = speaker.pitch * np.exp(contour + random.normal(0, 0.035) + random.normal(0, 0.006, frames))
     formants = formants * np.exp(np.column_stack([_drift(random, frames, 12, 0.012) for _ in range(5)]))
     speech = _render(speaker, formants, manner, pitch, random)
@@ -98,7 +99,7 @@ def _voice(number: int) -> _Voice:
     shortness = 0.88 + 0.2 * height + 0.16 * size
     formants = np.column_stack([_PHONES[:, :3], np.tile([3350, 4300], (len(_PHONES), 1))]) * shortness
     formants *= np.exp(random.normal(0, 0.04, 5) + random.normal(0, 0.045, formants.shape))
-    ripple = sum(random.normal(0, 0.2) * np.cos(2 * np.pi * order * _HERTZ / RATE) for order in range(3, 14))
+    ripple = random.normal(0, 0.3, 16) @ _RIPPLES[2:18]
     glottis = _HERTZ / (_HERTZ**2 + (pitch * (1.8 - tension)) ** 2) / np.hypot(1, _HERTZ / (700 + 1800 * tension))
     return _Voice(
         pitch=pitch,
@@ -168,16 +169,22 @@ def _render(speaker: _Voice, formants: Floats, manner: Floats, pitch: Floats, ra
     tract = speaker.timbre * (1 - 0.9 * nasality / (1 + ((_HERTZ - speaker.nasal_zero) / 300) ** 2))
     for formant, bandwidth in zip(formants.T, speaker.bandwidths, strict=True):
         tract = tract * _resonance(np.minimum(formant[:, None], 3950), bandwidth * (1 + nasality))
-    shimmer = random.normal(1, 0.04, (frames, 1)).astype(np.float32)
     source = _spectra(pulses) + noise * (speaker.breath * _HERTZ / 2000).astype(np.float32)
     hiss = _resonance(np.minimum(centre * speaker.hiss_scale, 3800), 700) * _HERTZ
-    spectra = source * _unit(tract) * voicing * shimmer + noise * _unit(hiss) * frication
+    spectra = source * _unit(tract) * voicing + noise * _unit(hiss) * frication
 
-    pieces = np.fft.irfft(spectra).reshape(frames, -1, _HOP)
+    pieces = np.fft.irfft(spectra * _shimmer(random, frames)).reshape(frames, -1, _HOP)
     speech = np.zeros((frames + pieces.shape[1], _HOP))
     for offset in range(pieces.shape[1]):
         speech[offset : offset + frames] += pieces[:, offset]
     return speech[1 : frames + 1].ravel()
+
+
+def _shimmer(random: np.random.Generator, frames: int) -> Floats:
+    """Gains (frames, bins) that flicker in time and frequency: the fine detail that no speaker repeats."""
+    coarse = random.normal(0, 0.14, (frames // 2 + 1, len(_RIPPLES))).astype(np.float32)
+    gains: Floats = np.exp(coarse @ _RIPPLES).repeat(2, axis=0)[:frames]
+    return gains
 
 
 def _spectra(signal: Floats) -> np.ndarray:
