@@ -27,7 +27,7 @@ LONGEST_CALL_SECONDS = 300.0
 MAX_HELD_BYTES = 64 << 20
 _LONGEST_AUDIO_BYTES = 2 * RATE * MAX_SECONDS
 _BATCH = 64
-_WAIT_SECONDS_A_CALL = 0.002
+_WAIT_SECONDS_A_CALL = 0.0015
 
 Answer = Callable[[Asker, object, float | None], None]  # (whom, the reply, when their wait began)
 _Visit = tuple[Sequence[Result | Refusal] | Refusal, Sequence[Claim | Refusal] | Refusal]
@@ -76,7 +76,7 @@ class Calls:
         self._answer = answer
         self._of_client: Counter[str | bytes] = Counter()
         self._opening: list[Call] = []
-        self._ending: list[Call] = []
+        self._ending: list[tuple[Call, Claim]] = []
         self._held_bytes = 0
 
     def open(self, asker: Asker, request: Open, now: float) -> None:
@@ -105,7 +105,7 @@ class Calls:
             return
         call.feed, call.ended_at, call.abandoned = _ignore, time.monotonic(), abandoned
         if call.claim is not None:
-            self._ending.append(call)
+            self._conclude(call, call.claim)
 
     def close(self, call: Call, outcome: Result | Refusal) -> None:
         del self.by_header[_key(call.asker)]
@@ -120,11 +120,16 @@ class Calls:
     def tick(self, now: float, *, give_up: bool) -> None:
         """End the calls that have gone quiet (or all of them), and tell the others how much speech is still needed."""
         quiet_since, opened_before = now - self._service.settings.idle_seconds, now - LONGEST_CALL_SECONDS
+        lapsed = []
         for call in self.by_header.values():
+            if call.ended_at is not None:
+                continue
             if give_up or call.heard_at < quiet_since or call.opened_at < opened_before:
-                self.end(call, abandoned=True)
-            elif call.needed and call.ended_at is None:
+                lapsed.append(call)
+            elif call.needed:
                 self._report_progress(call, first=False)
+        for call in lapsed if give_up else lapsed[:_BATCH]:  # each has to be scored, and live calls wait meanwhile
+            self.end(call, abandoned=True)
 
     @property
     def can_visit_store(self) -> bool:
@@ -133,11 +138,7 @@ class Calls:
     def visit_store(self) -> None:
         ending, self._ending = self._ending[:_BATCH], self._ending[_BATCH:]
         opening, self._opening = self._opening[:_BATCH], self._opening[_BATCH:]
-        claims = []
-        for call in ending:
-            assert call.claim is not None
-            call.claim.abandoned = call.abandoned
-            claims.append(call.claim)
+        claims = [claim for _, claim in ending]
         # Two busy threads pass the GIL to and fro at every receive and every row, which costs more than the work. So
         # the loop stands still for as long as a healthy SQLite needs, and goes on without it if it needs longer.
         # PostgreSQL is waited for only when calls are piling up, which slows the senders down.
@@ -152,9 +153,9 @@ class Calls:
         openings = [(call.asker.public_key, call.request) for call in opening]
         return settled, outcome_of(partial(verification.prepare, self._service, openings)) if opening else []
 
-    def _resume(self, ending: list[Call], opening: list[Call], visit: _Visit | Refusal) -> None:
+    def _resume(self, ending: list[tuple[Call, Claim]], opening: list[Call], visit: _Visit | Refusal) -> None:
         settled, prepared = (visit, visit) if isinstance(visit, Refusal) else visit
-        for index, call in enumerate(ending):
+        for index, (call, _) in enumerate(ending):
             self.close(call, settled if isinstance(settled, Refusal) else settled[index])
         for index, call in enumerate(opening):
             if self.by_header.get(_key(call.asker)) is not call:
@@ -175,12 +176,19 @@ class Calls:
         call.claim = claim
         if call.ended_at is not None:
             call.abandoned &= not is_ready  # had the store been quicker, it would have been decided first
-            self._ending.append(call)
+            self._conclude(call, claim)
         elif is_ready or claim.attempt is None:
             self.end(call)
         else:
             call.feed = claim.attempt.feed
             self._report_progress(call, first=True)
+
+    def _conclude(self, call: Call, claim: Claim) -> None:
+        claim.abandoned = call.abandoned
+        if refusal := outcome_of(claim.conclude):
+            self.close(call, refusal)
+        else:
+            self._ending.append((call, claim))
 
     def _hold(self, call: Call, chunk: bytes) -> bool:
         chunk = chunk[: _LONGEST_AUDIO_BYTES - len(call.held)]

@@ -22,7 +22,7 @@ from sayso.daemon.workers import Mailbox, Worker, internal_error
 from sayso.dsp.refusal import Refusal
 
 _NOW = int(zmq.DONTWAIT)  # plain, because an enum is slow to convert
-_FRAMES_AT_ONCE = 1024
+_FRAMES_AT_ONCE = 4096
 _SECONDS_AT_ONCE = 0.02
 _LARGE_BYTES = 64 << 10
 _LARGE_BYTES_A_SECOND = 96 << 20
@@ -66,6 +66,7 @@ class Loop:
     def _receive(self, now: float) -> tuple[int, bool]:
         """Take in what is waiting. Returns how many frames, and whether that was all. Each chunk passes here."""
         receive, calls = self._router.recv, self._calls.by_header
+        clock, deadline = time.monotonic, now + _SECONDS_AT_ONCE
         for count in range(_FRAMES_AT_ONCE):
             try:
                 route = receive(_NOW)
@@ -85,9 +86,7 @@ class Loop:
                         self._calls.end(call)
                 except Exception:
                     self._calls.close(call, internal_error())
-                if len(data) < 1000:
-                    continue  # too little work to be worth a look at the clock
-            if time.monotonic() - now > _SECONDS_AT_ONCE:
+            if clock() > deadline:
                 break
         return count + 1, False
 

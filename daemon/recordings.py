@@ -31,6 +31,7 @@ def verify(service: Service, actor: Actor, request: Verify) -> Result | Refusal:
         return claim
     if claim.attempt is not None:
         claim.attempt.feed_samples(_decode(request.audio))
+    claim.conclude()
     return verification.settle(service, [claim])[0]
 
 

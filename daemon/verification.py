@@ -8,14 +8,14 @@ nobody learns a verdict that has not been counted.
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from sayso.client.replies import Result
 from sayso.client.requests import Open
 from sayso.daemon.attempt import Attempt
 from sayso.daemon.keys import authorise
-from sayso.daemon.policy import Verdict
+from sayso.daemon.policy import MESSAGES, Verdict
 from sayso.daemon.reports import wire_quality
 from sayso.daemon.service import Service
 from sayso.daemon.settings import Settings
@@ -25,6 +25,7 @@ from sayso.daemon.store.speakers import Speaker
 from sayso.daemon.validation import MAX_WORDS, validated, within
 from sayso.daemon.workers import outcome_of
 from sayso.dsp.refusal import Refusal
+from sayso.models.replay import was_heard
 from sayso.models.voiceprint import resolve_phrase
 
 LONGEST_LOCK_SECONDS = 86_400.0
@@ -42,8 +43,14 @@ class Claim:
     public_key: str | None
     phrase: str
     version: tuple[int, int]  # the speaker's id and epoch when the voiceprints were read
-    attempt: Attempt | None  # None if the speaker was locked: such audio is never scored
+    attempt: Attempt | None  # None once concluded, or if the speaker was locked: such audio is never scored
+    verdict: Verdict | None = None
     abandoned: bool = False
+
+    def conclude(self) -> None:
+        """Score the audio and let go of it. This comes before `settle`, so that no lock is held meanwhile."""
+        if self.attempt is not None:
+            self.verdict, self.attempt = self.attempt.conclude(), None
 
 
 def prepare(service: Service, openings: Sequence[tuple[str | None, Open]]) -> list[Claim | Refusal]:
@@ -54,7 +61,7 @@ def prepare(service: Service, openings: Sequence[tuple[str | None, Open]]) -> li
 
 
 def settle(service: Service, claims: Sequence[Claim]) -> list[Result | Refusal]:
-    """Decide the claims, and record them all with one flush. If the store fails, none is decided."""
+    """Decide the concluded claims, and record them all with one flush. If the store fails, none is decided."""
     with service.store.writing() as session:
         for name in sorted({claim.request.speaker for claim in claims}):  # in one order, so daemons cannot deadlock
             session.lock(name)
@@ -110,14 +117,17 @@ def _settle_one(service: Service, session: Session, claim: Claim) -> Result:
     speaker = speakers.get(session, claim.request.speaker)
     now = time.time()
     detail = None
-    if claim.attempt is None or speaker.locked_until > now:
+    verdict = claim.verdict
+    if verdict is None or speaker.locked_until > now:
         result = Result("reject", "locked", "Too many attempts have failed. Wait, or have the speaker unlocked.")
     elif claim.version != (speaker.id, speaker.epoch):
         result = _CHANGED
     else:
         if claim.request.prompt is not None:
             prompts.spend(session, speaker, claim.request.prompt)
-        verdict = claim.attempt.conclude(fingerprints.heard(session, speaker))
+        could_pass = verdict.score is not None and verdict.decision != "reject"
+        if could_pass and was_heard(verdict.fingerprint, fingerprints.heard(session, speaker)):
+            verdict = replace(verdict, decision="reject", reason="replay", message=MESSAGES["replay"], updates={})
         watched = service.watched.match(session, verdict.voice)
         result = _as_result(verdict, claim.abandoned, watched is not None)
         if result.decision == "accept":
