@@ -1,5 +1,6 @@
 """Finds the usual set-up faults. It creates no state and starts no daemon."""
 
+import os
 import shutil
 from collections.abc import Callable
 from importlib.metadata import version
@@ -28,7 +29,7 @@ def examine(flags: dict[str, Any], endpoint: str | None, key: Path | None) -> li
     except Refusal as refusal:
         return [Finding("fault", "settings", refusal.message)]
     checks: dict[str, Callable[[], str]] = {
-        "settings": lambda: f"The state folder is {settings.state}.",
+        "settings": lambda: _state(settings.state),
         "disk": lambda: _disk(settings),
         "store": lambda: _store(settings),
         "model": lambda: _model(settings),
@@ -47,8 +48,14 @@ def _run(subject: str, check: Callable[[], str]) -> Finding:
         return Finding("note" if error.reason in HARMLESS else "fault", subject, error.message)
     except PermissionError as error:
         return Finding("fault", subject, f"This user may not use {error.filename}. Run sayso as its owner.")
-    except (OSError, ImportError) as error:
+    except (OSError, ImportError, RuntimeError) as error:  # a broken installation
         return Finding("fault", subject, f"{error}.")
+
+
+def _state(folder: Path) -> str:
+    if folder.exists() and folder.stat().st_uid != os.geteuid():
+        raise Refusal("not_owner", f"The state folder {folder} belongs to another user. Run sayso as that user.")
+    return f"The state folder is {folder}."
 
 
 def _disk(settings: Settings) -> str:

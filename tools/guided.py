@@ -7,7 +7,7 @@ from sayso.client.replies import TakeReport
 from sayso.tools.pauses import PHRASE, UNHURRIED, until_pause
 
 PHRASE_TAKES = 3
-FREE_SPEECH_S = 12.0
+FREE_SPEECH_S = 10.0
 MOST_POOR_TAKES = 3
 MOST_TAKES = 8
 

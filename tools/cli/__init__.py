@@ -87,7 +87,7 @@ class Root(click.Group):
         except BrokenPipeError:
             raise
         except OSError as error:
-            message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+            message = f"Cannot use '{error.filename}': {error.strerror}." if error.filename else str(error)
             raise Failure("os_error", message) from error
         except Exception as error:
             from sayso.client import SaysoError  # not above: it would load ZeroMQ for --help

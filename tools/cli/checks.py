@@ -24,7 +24,7 @@ def status(client: "Client", as_json: bool) -> None:
         found,
         f"sayso {found.version} at {client.endpoint}, up for {timedelta(seconds=round(found.uptime_s))}",
         f"{count(found.speakers, 'speaker')} in {found.store}, {count(found.live_calls, 'live call')}",
-        f"Model {found.world[:12]} ({found.preset}), aiming to let in at most {100 * found.false_accept_rate:g}% of impostors",
+        f"Model {found.world[:12]} ({found.preset}), false-accept target {100 * found.false_accept_rate:g}%",
         f"Your role: {found.role}",
     )
 
