@@ -9,7 +9,6 @@ import msgpack
 import zmq
 
 from sayso.client import wire
-from sayso.client.endpoint import connect
 from sayso.client.requests import Open
 from sayso.tools.bench.callers import BYTES_PER_MS, Callers, Planned, names_needed
 from sayso.tools.bench.driver import Line, catch_up, drive
@@ -76,7 +75,8 @@ class _Garbler:
     """A connection that sends frames which are no requests, as no client would."""
 
     def __init__(self, endpoint: str) -> None:
-        self._socket = connect(zmq.Context.instance(), endpoint, None)
+        self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
+        self._socket.connect(endpoint)
         self.sent = self.answered = self.refused = 0
 
     def send(self, number: int) -> None:
@@ -91,7 +91,7 @@ class _Garbler:
         self.collect(0)
 
     def collect(self, patience_s: float) -> None:
-        while self.answered < self.sent and self._socket.poll(1000 * patience_s):
+        while self.answered < self.sent and self._socket.poll(round(1000 * patience_s)):
             _, kind, fields = wire.decode_reply(self._socket.recv())
             self.answered += 1
             self.refused += kind == "error" and fields["reason"] == "bad_request"
@@ -100,7 +100,7 @@ class _Garbler:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._socket.close()
+        self._socket.close(linger=0)
 
 
 def overload(options: Options) -> Report:
