@@ -50,7 +50,7 @@ def drive(client: Client, calls: Iterable[Planned], concurrent: int, chunk_ms: i
     """Keep `concurrent` lines busy until every call has been answered."""
     tally, waiting = Tally(), iter(calls)
     lines: list[Line | None] = [None] * concurrent
-    dropped: list[Line] = []
+    left_behind: list[Line] = []  # dropped or overdue: they hold no line, but are still owed an answer
     upcoming = next(waiting, None)
     phases, started = _PHASES if paced else 1, time.perf_counter()
     for step in count():
@@ -62,13 +62,10 @@ def drive(client: Client, calls: Iterable[Planned], concurrent: int, chunk_ms: i
         for slot in range(phase, min(concurrent, 1 + concurrent * tick * chunk_ms // _STAGGER_MS), phases):
             line = lines[slot]
             if line is not None and line.ended_at is not None and not line.answered:
-                if line.planned.ending == "drop":
-                    dropped, line = [*(other for other in dropped if not other.answered), line], None
-                elif time.perf_counter() - line.ended_at < PATIENCE_SECONDS:
+                if line.planned.ending != "drop" and time.perf_counter() - line.ended_at < PATIENCE_SECONDS:
                     continue
-                else:
-                    line.settle()
-            if line is None or line.answered:
+                left_behind = [other for other in (*left_behind, line) if not other.answered]
+            if line is None or line.answered or line.ended_at is not None:
                 line = lines[slot] = Line(client, upcoming, tally) if upcoming else None
                 upcoming = next(waiting, None)
             if line is not None:
@@ -77,7 +74,7 @@ def drive(client: Client, calls: Iterable[Planned], concurrent: int, chunk_ms: i
             if upcoming is None:
                 break
             client.poll(0 if paced else 0.001)  # nothing to send until a verdict frees a line
-    _await_answers(client, [line for line in lines + dropped if line is not None])
+    _await_answers(client, [line for line in lines + left_behind if line is not None])
     return tally
 
 
