@@ -94,8 +94,10 @@ def _longest_phrase(sessions: list[list[Take]]) -> Talker:
 
 
 def _prompts(sessions: list[list[Take]]) -> Talker:
+    """One a session: prompts that were spliced from a session's words can share a recording, which is a replay."""
     phrases = _by_phrase(sessions)
-    calls = [take for phrase, takes in phrases.items() if _is_prompt(phrase, phrases) for take in takes]
+    prompts = ([take for take in takes if _is_prompt(take.phrase, phrases)] for takes in sessions)
+    calls = [takes[0] for takes in prompts if takes]
     return Talker({word: phrases[word][:ENROLMENT_TAKES] for take in calls for word in take.phrase.split()}, calls)
 
 
