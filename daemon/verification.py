@@ -8,14 +8,14 @@ nobody learns a verdict that has not been counted.
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from sayso.client.replies import Result
 from sayso.client.requests import Open
 from sayso.daemon.attempt import Attempt
 from sayso.daemon.keys import authorise
-from sayso.daemon.policy import MESSAGES, Verdict
+from sayso.daemon.policy import Verdict, unless_replayed
 from sayso.daemon.reports import wire_quality
 from sayso.daemon.service import Service
 from sayso.daemon.settings import Settings
@@ -25,7 +25,6 @@ from sayso.daemon.store.speakers import Speaker
 from sayso.daemon.validation import MAX_WORDS, validated, within
 from sayso.daemon.workers import outcome_of
 from sayso.dsp.refusal import Refusal
-from sayso.models.replay import was_heard
 from sayso.models.voiceprint import resolve_phrase
 
 LONGEST_LOCK_SECONDS = 86_400.0
@@ -125,9 +124,7 @@ def _settle_one(service: Service, session: Session, claim: Claim) -> Result:
     else:
         if claim.request.prompt is not None:
             prompts.spend(session, speaker, claim.request.prompt)
-        could_pass = verdict.score is not None and verdict.decision != "reject"
-        if could_pass and was_heard(verdict.fingerprint, fingerprints.heard(session, speaker)):
-            verdict = replace(verdict, decision="reject", reason="replay", message=MESSAGES["replay"], updates={})
+        verdict = unless_replayed(verdict, partial(fingerprints.heard, session, speaker))
         watched = service.watched.match(session, verdict.voice)
         result = _as_result(verdict, claim.abandoned, watched is not None)
         if result.decision == "accept":
