@@ -3,15 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from sayso.daemon import policy as rules
 from sayso.daemon.judge import Judge
 from sayso.daemon.policy import Policy, Verdict
 from sayso.dsp.arrays import RATE, Floats, Ints
 from sayso.dsp.g711 import sample_bytes, to_linear
 from sayso.models import replay
-from sayso.models.alignment import align
 from sayso.models.recording import Recording, to_16_bit
 from sayso.models.voiceprint import Voiceprint
 from sayso.models.watchlist import voice_of
@@ -31,7 +28,7 @@ class Attempt:
         self._pending = b""
         self._room = MAX_SECONDS * RATE
         self._ready = False
-        self._recording = Recording(world)
+        self._recording = Recording(world, self._free)
         self._judge = Judge(world, [voiceprints], policy)
 
     def feed(self, chunk: bytes) -> bool:
@@ -52,16 +49,16 @@ class Attempt:
         waiting = self._free and not self._ready
         return max(rules.FULL_FREE_SPEECH_S - self._recording.progress.quality.speech_s, 0.0) if waiting else 0.0
 
-    def conclude(self, heard: Sequence[bytes] = ()) -> Verdict:
-        """The verdict, given the fingerprints of the speaker's earlier takes."""
+    def conclude(self) -> Verdict:
+        """The verdict on this take alone. Whether it is a replay is for `policy.unless_replayed` to say."""
         self._flush()
         if not self._ready:
             self._ready = True
             self._judge.hear(self._recording.finish(), self._recording.progress)
         progress = self._recording.progress
-        verdict = self._judge.verdict(0, progress, heard)
-        updates = self._judge.lessons(0, progress) if verdict.decision == rules.ACCEPT else {}
-        return replace(verdict, voice=voice_of(self._world, progress.free), updates=updates)
+        verdict = self._judge.verdict(0, progress)
+        updates = self._judge.lessons(0) if verdict.decision == rules.ACCEPT else {}
+        return replace(verdict, voice=voice_of(self._world, [progress]), updates=updates)
 
     def _flush(self) -> None:
         samples = to_linear(self._pending, self._encoding)
@@ -83,10 +80,5 @@ class Attempt:
 
 def warm_up(world: World) -> None:
     """Load or compile every kernel, so that the first caller does not wait for it."""
-    noise = np.random.default_rng(0).integers(-9999, 9999, RATE, np.int16)
-    noise[: RATE // 2] //= 100
-    [segment] = world.front_end.segments(noise)
-    passage = world.background.explain(world.front_end.frames(segment))
-    align([world.background.speech.gaussians], [passage], world.front_end.frame_s).result()
-    fingerprint = replay.extended(b"", passage.frames.spectra)
+    fingerprint = replay.extended(b"", world.rehearse().frames.spectra)
     replay.was_heard(fingerprint, [fingerprint])

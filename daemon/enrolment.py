@@ -11,7 +11,7 @@ from sayso.dsp.arrays import Floats
 from sayso.dsp.refusal import Refusal
 from sayso.models.alignment import Alignment, align
 from sayso.models.claim import Phrase
-from sayso.models.groups import runs_of
+from sayso.models.groups import joined_for_enrolment
 from sayso.models.hmm import Passage
 from sayso.models.recording import Progress, Quality, record
 from sayso.models.replay import likeness
@@ -24,7 +24,6 @@ from sayso.models.world import FREE, LAID, World
 LEAST_TAKES = 2
 LEAST_FREE_SPEECH_S = 6.0
 LONGEST_PHRASE_S = 10.0
-_FREE_RUN_S = 3.0  # shorter takes of free speech are joined: one word says little of a voice in general
 _SAME_TAKE = 3.5  # likeness; stricter than a replay's, since takes of one sitting are very alike
 _OTHER_WORDS = -1.0  # phrase score; lenient, because one take is a rough model of a phrase
 _OTHER_VOICE = -5.0  # log-likelihood ratio
@@ -67,11 +66,11 @@ class _Take:
 
 
 def check_take(world: World, samples: Floats) -> TakeReport:
-    return _report(record(world, samples)[0])
+    return _report(record(world, samples, free=False)[0])
 
 
 def enrol(world: World, phrase: str, takes: Sequence[Floats]) -> Enrolment:
-    return enrol_recorded(world, phrase, [record(world, samples) for samples in takes])
+    return enrol_recorded(world, phrase, [record(world, samples, free=not phrase) for samples in takes])
 
 
 def enrol_recorded(world: World, phrase: str, recorded: Sequence[tuple[Progress, list[Passage]]]) -> Enrolment:
@@ -85,12 +84,11 @@ def enrol_recorded(world: World, phrase: str, recorded: Sequence[tuple[Progress,
     voiceprint, doubt = None, None
     if _used(takes):
         voiceprint, doubt = _free(world, takes) if kind == FREE else _fixed(world, phrase, takes)
-    free = [take.whole.free for take in _used(takes) if take.whole.free]
     return Enrolment(
         voiceprint,
         [take.report for take in takes],
         [take.whole.fingerprint for take in takes if take.whole.fingerprint],
-        voice_of(world, Statistics.stack(free).total()) if free else b"",
+        voice_of(world, [take.whole for take in _used(takes)]),
         doubt or _refusal(takes, kind),
     )
 
@@ -98,9 +96,9 @@ def enrol_recorded(world: World, phrase: str, recorded: Sequence[tuple[Progress,
 def supervised_update(world: World, voiceprint: Voiceprint, whole: Progress, passages: list[Passage]) -> Update | None:
     """An update from a take known to be the speaker's, or None if enrolment would not use it."""
     phrase = Phrase(world, [voiceprint.phrase], [voiceprint.states])
-    if not _report(whole, voiceprint.phrase).used or not whole.free:
+    if not _report(whole, voiceprint.phrase).used:
         return None
-    if phrase.free:
+    if phrase.free and whole.free:
         return Update.of(*phrase.reduce([whole.free]))
     alignment = _aligned(world, phrase, passages)
     return Update.of(*phrase.reduce(alignment.words)) if alignment and _fits(phrase, alignment) else None
@@ -143,8 +141,7 @@ def _free(world: World, takes: Sequence[_Take]) -> tuple[Voiceprint, Refusal | N
         world, phrase, long, [phrase.reduce([take.whole.free])[0] for take in long if take.whole.free]
     )
     raw = [take.whole.free for take in _used(takes) if take.whole.free]
-    joined = [Statistics.stack(raw[run]).total() for run in runs_of(raw, [_FREE_RUN_S] * len(raw))]
-    voiceprint = Voiceprint.of(world.id, "", [phrase.reduce([run])[0] for run in joined], _NO_STATES)
+    voiceprint = Voiceprint.of(world.id, "", [phrase.reduce([run])[0] for run in joined_for_enrolment(raw)], _NO_STATES)
     return replace(voiceprint, takes=len(raw)), doubt
 
 
@@ -153,13 +150,17 @@ def _fixed(world: World, text: str, takes: Sequence[_Take]) -> tuple[Voiceprint 
     doubt = _check_words(world, text, _used(takes)) if laid else None
     states = _lay(world, _used(takes)) if laid else _NO_STATES
     phrase = Phrase(world, [text], [states])
-    reduced = {}
+    alignments = {take.number: _aligned(world, phrase, take.passages) for take in _used(takes)}
     for take in _used(takes):
-        alignment = _aligned(world, phrase, take.passages)
-        if alignment and (laid or _fits(phrase, alignment)):
-            reduced[take.number] = phrase.reduce(alignment.words)[0]
-        else:
+        if not alignments[take.number]:
             take.set_aside("different_phrase")
+    aligned = {number: alignment for number, alignment in alignments.items() if alignment}
+    if not laid:
+        fitting = [_fits(phrase, aligned[take.number]) for take in _used(takes)]
+        doubt = _single_out(
+            _used(takes), fitting, Refusal("different_phrase", "The takes do not seem to hold this phrase.")
+        )
+    reduced = {take.number: phrase.reduce(aligned[take.number].words)[0] for take in _used(takes)}
     doubt = doubt or _check_voices(world, phrase, _used(takes), list(reduced.values()))
     kept = [reduced[take.number] for take in _used(takes)]
     return Voiceprint.of(world.id, text, kept, states) if kept else None, doubt
@@ -185,28 +186,34 @@ def _check_words(world: World, text: str, takes: Sequence[_Take]) -> Refusal | N
         for column, other in enumerate(takes):
             alignment = _aligned(world, phrase, other.passages) if column != row else None
             agree[row, column] = alignment is not None and _fits(phrase, alignment)
-    return _single_out(takes, (agree | agree.T).any(axis=1).tolist(), "different_phrase")
+    belongs = (agree | agree.T).any(axis=1).tolist()
+    doubt = _single_out(takes, belongs, _all_differ(takes, "different_phrase", "the same words"))
+    if doubt:  # one HMM cannot be laid over different words, so the fullest take alone is usable
+        fullest = max(takes, key=lambda take: take.whole.quality.speech_s)
+        _single_out(takes, [take is fullest for take in takes], doubt)
+    return doubt
 
 
 def _check_voices(world: World, phrase: Phrase, takes: Sequence[_Take], reduced: list[Statistics]) -> Refusal | None:
     """Try each take against each other one."""
     alone = [[Voiceprint.of(world.id, "", [take], _NO_STATES)] for take in reduced]
-    scores = np.array(
-        [phrase.score(alone, [own], take.whole.quality.snr_db).values for take, own in zip(takes, reduced, strict=True)]
-    )
+    noise = [take.whole.quality.snr_db for take in takes]
+    scores = np.array([phrase.score(alone, [own], snr_db).values for own, snr_db in zip(reduced, noise, strict=True)])
     agree = (scores + scores.T) / 2 >= _OTHER_VOICE
-    return _single_out(takes, [2 * (row.sum() - 1) >= len(takes) - 1 for row in agree], "different_voice")
+    belongs = [2 * (row.sum() - 1) >= len(takes) - 1 for row in agree]
+    return _single_out(takes, belongs, _all_differ(takes, "different_voice", "the same person"))
 
 
-def _single_out(takes: Sequence[_Take], belongs: Sequence[bool], reason: str) -> Refusal | None:
-    """Set aside the takes that differ from the rest. If all differ, none can be blamed."""
-    if len(takes) < 2:
-        return None
+def _all_differ(takes: Sequence[_Take], reason: str, what: str) -> Refusal:
+    numbers = " and ".join(str(take.number) for take in takes)
+    return Refusal(reason, f"Takes {numbers} do not seem to be of {what}. Record them again.")
+
+
+def _single_out(takes: Sequence[_Take], belongs: Sequence[bool], doubt: Refusal) -> Refusal | None:
+    """Set aside the takes that do not belong. If none does, none can be blamed, and `doubt` is returned."""
     if not any(belongs):
-        numbers = " and ".join(str(take.number) for take in takes)
-        what = "the same words" if reason == "different_phrase" else "the same person"
-        return Refusal(reason, f"Takes {numbers} do not seem to be of {what}. Record them again.")
+        return doubt if len(takes) > 1 else None
     for take, kept in zip(takes, belongs, strict=True):
         if not kept:
-            take.set_aside(reason)
+            take.set_aside(doubt.reason)
     return None

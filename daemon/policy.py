@@ -1,9 +1,11 @@
 """The decision: what is accepted, what is learned from, and what the caller is told."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 from sayso.dsp.refusal import Refusal
 from sayso.models.recording import Quality
+from sayso.models.replay import was_heard
 from sayso.models.voiceprint import Update
 
 ACCEPT, REJECT, UNDECIDED = "accept", "reject", "undecided"
@@ -17,6 +19,7 @@ FULL_FREE_SPEECH_S = 8.0  # free speech is decided here at the latest
 EARLY_FREE_SPEECH_S = 2.0
 CLEAR_MISMATCH = -5.0  # a log-likelihood ratio at which more speech is not worth waiting for
 LEARNING_CAUTION = 5  # learning, and accepting early, need a false-accept rate this many times lower
+OTHER_WORDS = -4.0  # a phrase score at which the words are beyond doubt not the expected ones
 UNCLEAR_MARGIN = 1.0  # this close under the threshold, another try is worth asking for
 
 MESSAGES = {
@@ -53,6 +56,13 @@ class Verdict:
     updates: dict[str, Update] = field(default_factory=dict)
 
 
+def unless_replayed(verdict: Verdict, heard: Callable[[], Sequence[bytes]]) -> Verdict:
+    """`verdict`, or a rejection if its take is among those `heard`, which are fetched only if it could pass."""
+    if verdict.score is not None and verdict.decision != REJECT and was_heard(verdict.fingerprint, heard()):
+        return replace(verdict, decision=REJECT, reason="replay", message=MESSAGES["replay"], updates={})
+    return verdict
+
+
 def unusable(quality: Quality, least_speech_s: float = LEAST_SPEECH_S) -> str | None:
     """Why a take of this quality can be neither accepted nor enrolled, if so."""
     if quality.snr_db < LEAST_SNR_DB:
@@ -62,15 +72,15 @@ def unusable(quality: Quality, least_speech_s: float = LEAST_SPEECH_S) -> str | 
     return "clipped" if quality.clipped > MOST_CLIPPED else None
 
 
-def decide(margin: float, phrase_score: float | None, quality: Quality, free: bool) -> tuple[str, str]:
+def decide(margin: float, phrase_score: float | None, quality: Quality, least_speech_s: float) -> tuple[str, str]:
     """The decision and its reason, from how far the score lies above its threshold. A NaN passes no test here."""
-    if reason := unusable(quality, LEAST_FREE_SPEECH_S if free else LEAST_SPEECH_S):
+    if reason := unusable(quality, max(least_speech_s, LEAST_SPEECH_S)):
         return UNDECIDED, reason
-    right_words = phrase_score is None or phrase_score >= 0
-    if right_words and margin >= 0:
+    if margin >= 0 and (phrase_score is None or phrase_score >= 0):
         return ACCEPT, "match"
     if quality.snr_db < DOUBTFUL_SNR_DB:
         return UNDECIDED, "too_noisy"
-    if not right_words:
+    # Another voice also fits a speaker's own phrase a little worse, which must not be reported as other words.
+    if phrase_score is not None and phrase_score < (OTHER_WORDS if margin < -UNCLEAR_MARGIN else 0):
         return REJECT, "wrong_phrase"
     return (UNDECIDED, "unclear") if margin > -UNCLEAR_MARGIN else (REJECT, "voice_mismatch")

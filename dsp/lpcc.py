@@ -1,9 +1,9 @@
 """Linear-prediction cepstra, a frame at a time, and their deltas."""
 
 import numpy as np
-from numba import njit
 
 from sayso.dsp.arrays import Floats, Ints
+from sayso.dsp.kernel import kernel
 
 ORDER = 16
 PRE_EMPHASIS = 0.95
@@ -11,7 +11,7 @@ _NOISE_CORRECTION = 1e-6  # keeps the recursion stable on a pure tone
 _QUANTISATION_POWER = 1.0  # of 16-bit samples: digital silence has an energy of 0 dB
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def analyse(samples: Ints, taper: Floats, hop: int, frames: Floats) -> None:
     """Fill `frames` (n, ORDER + 1) with each window's energy in dB, then its cepstra c1 to c16.
 
@@ -32,7 +32,7 @@ def analyse(samples: Ints, taper: Floats, hop: int, frames: Floats) -> None:
             correlation[lag] = total / size
         correlation[0] = correlation[0] * (1 + _NOISE_CORRECTION) + _QUANTISATION_POWER
         _levinson(correlation, predictor)
-        frames[row, 0] = 10 * np.log10(correlation[0])
+        frames[row, 0] = 10 * np.log10(_speech_band_power(correlation) + _QUANTISATION_POWER)
         for n in range(1, ORDER + 1):
             total = predictor[n]
             for k in range(1, n):
@@ -40,7 +40,13 @@ def analyse(samples: Ints, taper: Floats, hop: int, frames: Floats) -> None:
             cepstra[n] = frames[row, n] = total
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
+def _speech_band_power(correlation: Floats) -> float:
+    """The power after a 1 + z⁻¹ + z⁻² filter, which with pre-emphasis passes 0.3 to 2 kHz: no hum, little hiss."""
+    return float(max(3 * correlation[0] + 4 * correlation[1] + 2 * correlation[2], 0.0))
+
+
+@kernel
 def _levinson(correlation: Floats, predictor: Floats) -> None:
     """Solve for `predictor[1:]`, such that x[t] is estimated by the sum of predictor[k] * x[t - k]."""
     error = correlation[0]
@@ -56,7 +62,7 @@ def _levinson(correlation: Floats, predictor: Floats) -> None:
         error *= 1 - reflection * reflection
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def with_deltas(static: Floats, orders: int) -> Floats:
     """`static` (n, d), then `orders` successive regression slopes over two frames each side: (n, d + orders d)."""
     count, width = static.shape

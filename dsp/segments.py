@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from numba import njit
 
 from sayso.dsp.arrays import RATE, Floats, Ints
+from sayso.dsp.kernel import kernel
 from sayso.dsp.lpcc import ORDER, analyse
 
 PAUSE_S = 0.5
@@ -77,7 +77,7 @@ def _hamming(size: int) -> Floats:
     return np.hamming(size)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _fill(
     new: Ints, samples: Ints, frames: Floats, filled: Ints, taper: Floats, hop: int, pause: int
 ) -> tuple[int, int]:
@@ -100,7 +100,7 @@ def _fill(
             return taken, cut
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _find_cut(energy: Floats, pause: int, longest: int) -> int:
     held = len(energy)
     if held == longest:

@@ -1,10 +1,10 @@
 """Log mel spectra: the input of the learned front end and of the replay fingerprint."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import rfft
 
 from sayso.dsp.arrays import RATE, Floats
+from sayso.dsp.kernel import kernel
 
 HOP = 160
 WINDOW = 320  # 40 ms resolves the harmonics of a low voice
@@ -26,11 +26,27 @@ _TAPER = np.hanning(WINDOW + 2)[1:-1].astype(np.float32)
 
 
 def log_mel(samples: Floats) -> Floats:
-    """(frames, BANDS) natural-log band powers of every whole window in `samples`."""
-    windows = sliding_window_view(samples, WINDOW)[::HOP]
-    padded = np.zeros((len(windows), _FFT_SIZE), np.float32)
-    np.multiply(windows, _TAPER, out=padded[:, :WINDOW])
-    power = np.abs(rfft(padded))
-    power *= power
-    spectra: Floats = np.log(power @ _FILTERS + _POWER_FLOOR)
-    return spectra
+    """(frames, BANDS) natural-log band powers of every whole window in `samples`, which are float32."""
+    spectra = _power(rfft(_windows(samples, _TAPER)).view(np.float32)) @ _FILTERS
+    spectra += _POWER_FLOOR
+    return np.log(spectra, out=spectra)
+
+
+@kernel
+def _windows(samples: Floats, taper: Floats) -> Floats:
+    windows = np.zeros(((len(samples) - WINDOW) // HOP + 1, _FFT_SIZE), np.float32)
+    for row in range(len(windows)):
+        piece = samples[row * HOP :]
+        for i in range(WINDOW):
+            windows[row, i] = piece[i] * taper[i]
+    return windows
+
+
+@kernel
+def _power(pairs: Floats) -> Floats:
+    """Of complex values, laid out as real and imaginary parts in turn."""
+    power = np.empty((len(pairs), pairs.shape[1] // 2), np.float32)
+    for row in range(len(power)):
+        for i in range(power.shape[1]):
+            power[row, i] = pairs[row, 2 * i] * pairs[row, 2 * i] + pairs[row, 2 * i + 1] * pairs[row, 2 * i + 1]
+    return power

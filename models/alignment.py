@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from sayso.dsp.arrays import Floats, Ints
+from sayso.dsp.kernel import kernel
 from sayso.models.gaussians import Gaussians
 from sayso.models.hmm import Passage
 from sayso.models.statistics import Statistics
@@ -51,6 +51,10 @@ class Aligner:
         """Whether the frames so far hold the whole phrase."""
         return self._viterbi.shortfall < _ENDED_WITHIN
 
+    @property
+    def log_likelihood(self) -> float:
+        return self._viterbi.best
+
     def assignments(self) -> Ints | None:
         """Each frame's Gaussian, counted along the chain, or PAUSE. None if the frames are too few."""
         path = self._viterbi.path()
@@ -91,7 +95,7 @@ def _joined(arrays: Sequence[np.ndarray], axis: int = 0) -> np.ndarray:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis=axis)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _worst_fit(path: Ints, likelihoods: Floats, pause: Floats, anything: Floats, stretch: int) -> float:
     """The mean of the whole phrase's fit and its worst stretch's, so that one wrong word among many still shows."""
     running = np.zeros(len(path) + 1)

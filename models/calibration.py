@@ -9,8 +9,10 @@ import numpy as np
 from sayso.dsp.arrays import Flags, Floats
 
 CONDITIONS = 5
-_ANCHORS = (0.1, 0.01)  # the false-accept rates at which thresholds are fitted; others lie on their line in probits
-_CAUTION = 0.6  # thresholds come from a few dozen voices, so they aim this far below the rate asked for
+# Thresholds are fitted at these false-accept rates, and others lie on their line in probits. Among a few dozen
+# speakers, the top 1% of impostor trials comes from one or two pairs, which is too little to fit to.
+_ANCHORS = (0.2, 0.04)
+_GENUINE_WORDS_REFUSED = 0.01
 _RIDGE = 1e-6
 
 
@@ -31,10 +33,13 @@ class Calibration:
 
     line: Floats  # (2, CONDITIONS): slope and offset
     thresholds: Floats  # (2, CONDITIONS): at each of _ANCHORS
+    least_words: Floats  # (CONDITIONS,): the evidence for the words that all but a few genuine takes reach
     bounds: Floats  # (2, CONDITIONS): the range met in fitting, beyond which nothing is extrapolated
 
     def __post_init__(self) -> None:
-        if {self.line.shape, self.thresholds.shape, self.bounds.shape} != {(2, CONDITIONS)}:
+        if {self.line.shape, self.thresholds.shape, self.bounds.shape, (2, *self.least_words.shape)} != {
+            (2, CONDITIONS)
+        }:
             raise ValueError("a calibration's shapes disagree")
 
     def score(self, raw: Floats, given: Floats) -> Floats:
@@ -43,15 +48,19 @@ class Calibration:
         return calibrated
 
     def threshold(self, given: Floats, false_accept_rate: float) -> Floats:
-        loose, strict, wanted = (NormalDist().inv_cdf(rate) for rate in (*_ANCHORS, false_accept_rate * _CAUTION))
+        loose, strict, wanted = (NormalDist().inv_cdf(rate) for rate in (*_ANCHORS, false_accept_rate))
         share = (wanted - loose) / (strict - loose)
         return self._bounded(given) @ (self.thresholds[0] * (1 - share) + self.thresholds[1] * share)
+
+    def phrase_score(self, words: Floats, given: Floats) -> Floats:
+        """Above 0 where the words are the expected ones."""
+        return words - self._bounded(given) @ self.least_words
 
     def _bounded(self, given: Floats) -> Floats:
         return np.minimum(np.maximum(given, self.bounds[0]), self.bounds[1])
 
     @classmethod
-    def fit(cls, raw: Floats, given: Floats, is_target: Flags, rescale: bool = True) -> Self:
+    def fit(cls, raw: Floats, words: Floats, given: Floats, is_target: Flags, rescale: bool = True) -> Self:
         """Without `rescale` the score stays raw, and only thresholds are fitted."""
         bounds = np.quantile(given, [0.002, 0.998], axis=0)
         given = given.clip(*bounds)
@@ -59,13 +68,14 @@ class Calibration:
         line[0, 0] = 1
         if rescale:
             line = logistic_weights(np.hstack([given * raw[:, None], given]), is_target).reshape(2, -1)
-        scores = cls(line, line, bounds).score(raw, given)
+        scores = raw * (given @ line[0]) + given @ line[1]
         thresholds = np.stack([_upper_quantile(given[~is_target], scores[~is_target], rate) for rate in _ANCHORS])
-        return cls(line, thresholds, bounds)
+        least_words = _upper_quantile(given[is_target], words[is_target], 1 - _GENUINE_WORDS_REFUSED)
+        return cls(line, thresholds, least_words, bounds)
 
 
 def logistic_weights(inputs: Floats, is_target: Flags) -> Floats:
-    """Logistic regression with the two classes weighed equally, so that `inputs @ weights` is a log-likelihood ratio."""
+    """Logistic regression with both classes weighed equally, so that `inputs @ weights` is a log-likelihood ratio."""
     inputs = inputs.astype(np.float64)
     importance = np.where(is_target, 1 / is_target.sum(), 1 / (~is_target).sum())
     ridge = _RIDGE * np.diag(np.square(inputs).mean(axis=0) + 1e-9)

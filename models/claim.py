@@ -16,6 +16,7 @@ from sayso.models.world import FREE, LAID, TRAINED, World
 
 class Scores(NamedTuple):
     values: Floats  # calibrated, one for each claimant
+    phrase: Floats | None  # above 0 where the words are the expected ones
     given: Floats  # the conditions, on which thresholds depend
 
 
@@ -34,16 +35,24 @@ class Phrase:
         """Each word's statistics as a voiceprint holds them."""
         return [self.scorer.comparison.backend.reduce(word, hmm) for word, hmm in zip(raw, self.hmms, strict=True)]
 
-    def score(self, claims: Sequence[Sequence[Voiceprint]], take: Sequence[Statistics], snr_db: float) -> Scores:
-        """Each claim is one speaker's voiceprints of these words."""
+    def score(
+        self,
+        claims: Sequence[Sequence[Voiceprint]],
+        take: Sequence[Statistics],
+        snr_db: float,
+        fit: float | None = None,
+    ) -> Scores:
+        """Each claim is one speaker's voiceprints of these words, and `fit` is the take's alignment's, if any."""
         models = Statistics.stack([Statistics.chain([word.statistics() for word in claim]) for claim in claims])
         enrolled = np.stack([np.concatenate([word.enrolled_counts() for word in claim]) for claim in claims])
         test = Statistics.chain(take)[None]
-        cohorts = [hmm.cohort for hmm in self.hmms if hmm.cohort]
-        cohort = Cohort.chain(cohorts) if len(cohorts) == len(self.hmms) else None
+        cohort = Cohort.chain([hmm.cohort for hmm in self.hmms])
         raw = self.scorer.comparison.scores(models, test, enrolled, cohort)[:, 0]
         given = conditions(test.seconds, models.seconds, snr_db, len(take))
-        return Scores(self.scorer.calibration.score(raw, given), given)
+        calibration, phrase = self.scorer.calibration, None
+        if fit is not None:
+            phrase = calibration.phrase_score(fit + self.scorer.comparison.backend.wording(models, test)[:, 0], given)
+        return Scores(calibration.score(raw, given), phrase, given)
 
 
 def _hmm(world: World, word: str, states: Floats) -> Hmm:

@@ -10,14 +10,15 @@ from sayso.dsp.segments import Segment, Segmenter
 from sayso.dsp.spectrum import BANDS, HOP, WINDOW, log_mel
 from sayso.models.network import Network
 
-_SPEECH_LEVEL = 0.7  # of the network's estimate of clean loudness, in standard deviations of speech
+_SPEECH_LEVEL = 0.9  # of the network's estimate of clean loudness, in standard deviations of speech
+_LEAST_WEIGHT = 0.25  # of a frame outside speech, for its voice to be worth computing
 _ENERGY_SHARE = 0.3  # without a network, speech lies this far from the noise floor towards the peak
 
 
 @dataclass(frozen=True)
 class Frames:
     sound: Floats  # (n, d): what was said; the Viterbi pass runs on these
-    voice: Floats  # (n, D): who said it; these are summed along its path
+    voice: Floats  # (frames with weight, D): who said it; these are summed along its path
     weight: Floats  # (n,): how far each frame's voice can be trusted, from 0 to 1
     speech: Flags  # (n,)
     spectra: Floats  # log mel, on its own 20 ms grid
@@ -52,16 +53,17 @@ class FrontEnd:
         spectra = log_mel(segment.samples * np.float32(1 / 32768))
         if self.network is None:
             return _lpcc_frames(segment.frames, spectra)
-        speaker, heads = self.network(spectra)
+        hidden, heads = self.network(spectra)
         cepstra = np.ascontiguousarray(heads[:, BANDS:-1])
-        weight = 1 / (1 + np.exp(-heads[:, -1].clip(-30, 30)))
-        return Frames(
-            sound=with_deltas(cepstra, 1),
-            voice=np.concatenate([speaker, heads[:, :-1], segment.frames[:, 1:]], axis=1),
-            weight=weight / weight.max(),
-            speech=cepstra[:, 0] > _SPEECH_LEVEL,
-            spectra=spectra,
-        )
+        speech = cepstra[:, 0] > _SPEECH_LEVEL
+        # The network's attention falls on vowels; its root lets the consonants' states count as well.
+        weight = (1 + np.exp(-heads[:, -1].clip(-30, 30))) ** -0.5
+        weight /= weight.max()
+        kept = speech | (weight > _LEAST_WEIGHT)
+        speaker = self.network.speaker.rectified(hidden[kept])[:, 0]
+        sound = with_deltas(cepstra, 1)
+        voice = np.concatenate([speaker, heads[kept, :BANDS], segment.frames[kept, 1:], sound[kept]], axis=1)
+        return Frames(sound, voice, weight * kept, speech, spectra)
 
 
 def _lpcc_frames(frames: Floats, spectra: Floats) -> Frames:

@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from sayso.dsp.arrays import Floats, Ints
+from sayso.dsp.kernel import kernel
 
 _KMEANS_ROUNDS = 8
 _FRAMES_PER_GAUSSIAN = 1000  # more adds time and no accuracy
@@ -79,11 +79,11 @@ def expand(frames: Floats) -> Floats:
     return np.concatenate([frames, frames * frames, np.ones((len(frames), 1), np.float32)], axis=1)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def sum_by(assigned: Ints, frames: Floats, weights: Floats, count: int) -> Floats:
     """(count, d): the weighted sum of the frames assigned to each row. A negative row takes nothing."""
     sums = np.zeros((count, frames.shape[1]), np.float32)
-    for t in range(len(frames)):
+    for t in range(min(len(frames), len(assigned), len(weights))):
         row, weight = assigned[t], weights[t]
         if 0 <= row < count:
             for d in range(frames.shape[1]):
@@ -91,7 +91,7 @@ def sum_by(assigned: Ints, frames: Floats, weights: Floats, count: int) -> Float
     return sums
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _best_in_state(each: Floats, mixtures: int) -> tuple[Floats, Ints]:
     shape = len(each), each.shape[1] // mixtures
     best, which = np.empty(shape, np.float32), np.empty(shape, np.int64)

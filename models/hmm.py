@@ -21,11 +21,14 @@ class Cohort:
     tests: Statistics
 
     @staticmethod
-    def chain(words: Sequence["Cohort"]) -> "Cohort":
-        size = min(len(part.values) for word in words for part in (word.models, word.tests))
-        return Cohort(
-            Statistics.chain([w.models[:size] for w in words]), Statistics.chain([w.tests[:size] for w in words])
-        )
+    def chain(each: Sequence["Cohort | None"]) -> "Cohort | None":
+        """The cohort of words said in a row, if every word has one."""
+        words = [word for word in each if word]
+        if len(words) < len(each):
+            return None
+        size = min(len(word.models.values) for word in words)
+        models, tests = [word.models[:size] for word in words], [word.tests[:size] for word in words]
+        return Cohort(Statistics.chain(models), Statistics.chain(tests))
 
 
 @dataclass(frozen=True)

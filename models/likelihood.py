@@ -32,6 +32,10 @@ class LikelihoodRatio:
         alpha = models.counts + enrolled * self.gamma / (1 - self.gamma) + self.relevance
         return models.sums / np.maximum(alpha, 1e-6)[..., None]
 
+    def wording(self, models: Statistics, tests: Statistics) -> Floats:
+        """Nothing to add to the alignment's fit: here one stream is both voice and sound."""
+        return np.zeros((len(models.values), len(tests.values)), np.float32)
+
     def compare(self, models: Statistics, tests: Statistics, enrolled: Floats) -> Floats:
         """(models, tests): Σ (μc - μw)ᵀ (F - n (μc - μw) / 2), a speech frame."""
         offsets = self.offsets(models, enrolled)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from sayso.dsp.arrays import Floats
+from sayso.dsp.kernel import kernel
 
 DYNAMIC_RANGE = 12.0  # nats below the mean spectrum that the network tells apart
 INPUT_SCALE = 1 / 3
@@ -46,11 +46,11 @@ class Network:
     line: Layer  # from the segment's mean and noise spectra
     temporal: tuple[Layer, ...]
     context: Layer
-    speaker: Layer
+    speaker: Layer  # the costliest layer, so it is left to run on the frames that matter
     heads: Layer  # the clean spectrum, speaker-independent cepstra, and the logit of each frame's weight
 
     def __call__(self, spectra: Floats) -> tuple[Floats, Floats]:
-        """Each frame's speaker features, and its heads."""
+        """Each frame's hidden features (frames, 1, channels), which `speaker` widens, and its heads."""
         planes, line = normalise(spectra)
         x = planes
         for layer in self.spectral:
@@ -61,7 +61,7 @@ class Network:
             hidden += layer.rectified(hidden)
             if depth == CONTEXT_AFTER:
                 hidden += self.context.linear(hidden.sum(axis=0) / len(hidden))
-        return self.speaker.rectified(hidden)[:, 0], self.heads.linear(hidden[:, 0])
+        return hidden, self.heads.linear(hidden[:, 0])
 
 
 def normalise(spectra: Floats) -> tuple[Floats, Floats]:
@@ -77,7 +77,7 @@ def normalise(spectra: Floats) -> tuple[Floats, Floats]:
     return _planes(spectra, mean, depth), np.concatenate([mean - mean.mean(), depth]) * INPUT_SCALE
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _planes(spectra: Floats, mean: Floats, depth: Floats) -> Floats:
     planes = np.empty((*spectra.shape, 2), np.float32)
     for t in range(len(spectra)):
@@ -88,7 +88,7 @@ def _planes(spectra: Floats, mean: Floats, depth: Floats) -> Floats:
     return planes
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _patches(x: Floats, times: int, bands: int, stride: int, dilation: int) -> Floats:
     """Each output position's zero-padded neighbourhood as a row, so that a convolution is one matrix product."""
     frames, width, channels = x.shape
@@ -109,13 +109,13 @@ def _patches(x: Floats, times: int, bands: int, stride: int, dilation: int) -> F
     return patches.reshape(frames * positions, times * run)
 
 
-@njit(inline="always")
+@kernel
 def _copy(target: Floats, to: int, source: Floats, start: int, count: int) -> None:
     for i in range(count):  # unsigned indices spare the check for negative ones, which blocks vectorising
         target[np.uint64(to + i)] = source[np.uint64(start + i)]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _rectify(y: Floats, bias: Floats) -> None:
     for row in range(len(y)):
         for column in range(len(bias)):

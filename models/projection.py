@@ -3,6 +3,8 @@
 The line moves a take's mean far more than it moves the offsets, so each has its own space. Both are whitened by the
 spread within speakers and then by most of the spread between them, so that no single trait such as sex rules the
 cosine. The few strongest traits are compared apart, by distance.
+
+A state's reduced sum holds its offset, then its sound, then the log of its length. The last two check the words.
 """
 
 from collections.abc import Iterable
@@ -15,60 +17,67 @@ from sayso.dsp.arrays import Floats
 from sayso.models.hmm import Hmm
 from sayso.models.statistics import Statistics
 
-CUES = ("offsets", "mean", "traits", "timing")
+CUES = ("offsets", "mean", "traits")
 _HALF_WEIGHT_FRAMES = 2.0  # a state's frames are alike, so its weight saturates
-_OFFSET_DIMENSIONS = 96
-_MEAN_DIMENSIONS = 256
+_OFFSET_DIMENSIONS = 128
 _TRAITS = 4
 _OFFSET_RIDGE, _OFFSET_CAP = 0.01, 0.2
 _MEAN_RIDGE, _MEAN_CAP = 0.2, 0.1
+_SOUND_NATS, _TIMING_NATS = 2.0, 4.0  # what a unit of each difference counts for beside the alignment's fit
+_WORST_SOUND = 11.0
 
 
 @dataclass(frozen=True)
 class Projection:
     offset_axes: Floats  # (D, offset dimensions)
     mean_axes: Floats  # (D, traits + mean dimensions)
+    sound_scales: Floats  # (d,), for the sound stream, with which the voice stream ends
     fusion: Floats  # a weight for each of CUES
-
-    def __post_init__(self) -> None:
-        if self.offset_axes.ndim != 2 or self.mean_axes.shape[:-1] != self.offset_axes.shape[:-1]:
-            raise ValueError("a projection's shapes disagree")
 
     def reduce(self, raw: Statistics, hmm: Hmm) -> Statistics:
         weights, mean, offsets = _split(raw, hmm)
-        timing = np.log1p(raw.overall)[..., None]
-        sums = np.concatenate([unit(offsets @ self.offset_axes), timing], axis=-1) * weights[..., None]
-        overall = mean @ self.mean_axes
-        seconds = raw.seconds[..., None]
-        return Statistics.of(
-            raw.seconds, weights, sums, seconds * overall[..., :_TRAITS], seconds * unit(overall[..., _TRAITS:])
-        )
+        sound = slice(-len(self.sound_scales), None)
+        sounds = (offsets[..., sound] + mean[..., None, sound]) * self.sound_scales
+        sums = np.concatenate([unit(offsets @ self.offset_axes), sounds, np.log1p(raw.overall)[..., None]], axis=-1)
+        sums *= weights[..., None]
+        overall, seconds = mean @ self.mean_axes, raw.seconds[..., None]
+        traits, rest = overall[..., :_TRAITS], unit(overall[..., _TRAITS:])
+        return Statistics.of(raw.seconds, weights, sums, seconds * traits, seconds * rest)
 
-    def direction(self, raw: Statistics, hmm: Hmm) -> Floats:
-        """The take's mean voice alone, as a unit vector."""
-        return unit((_split(raw, hmm)[1] @ self.mean_axes)[..., _TRAITS:])
+    def direction(self, departure: Floats) -> Floats:
+        """A voice's mean departure from the world, as a unit vector to compare by cosine."""
+        return unit((departure @ self.mean_axes)[_TRAITS:])
 
     def cues(self, models: Statistics, tests: Statistics) -> Floats:
         """(models, tests, CUES)."""
-        shrunk = models.sums[..., :-1] / (models.counts[..., None] + 0.5)
-        offsets = unit(shrunk.reshape(len(shrunk), -1)) @ unit(tests.sums[..., :-1].reshape(len(tests.values), -1)).T
-        mean = unit(models.overall[:, _TRAITS:]) @ unit(tests.overall[:, _TRAITS:]).T
-        traits = _distance(*(s.overall[:, :_TRAITS] / (s.seconds[:, None] + 1e-6) for s in (models, tests)))
-        timing = _distance(*(s.sums[..., -1] / (s.counts + 1e-3) for s in (models, tests)))
-        return np.stack([offsets, mean, traits, timing], axis=-1)
+        width = self.offset_axes.shape[1]
+        shrunk = models.sums[..., :width] * (1 / (models.counts[..., None] + 0.5))
+        offsets = _cosines(shrunk.reshape(len(shrunk), -1), tests.sums[..., :width].reshape(len(tests.values), -1))
+        mean = _cosines(models.overall[:, _TRAITS:], tests.overall[:, _TRAITS:])
+        these, those = (each.overall[:, :_TRAITS] / (each.seconds[:, None] + 1e-6) for each in (models, tests))
+        return np.stack([offsets, mean, np.sqrt(_mean_square(these[:, None] - those))], axis=-1)
 
     def compare(self, models: Statistics, tests: Statistics, enrolled: Floats) -> Floats:
         return self.cues(models, tests) @ self.fusion
 
+    def wording(self, models: Statistics, tests: Statistics) -> Floats:
+        """(models, tests), at most 0: how far each state's sound and length lie from this speaker's own."""
+        width = self.offset_axes.shape[1]
+        these, those = (each.sums[..., width:] / (each.counts[..., None] + 1e-3) for each in (models, tests))
+        differences = these[:, None] - those
+        sound = np.minimum(_mean_square(differences[..., :-1]), _WORST_SOUND)
+        cost: Floats = (_SOUND_NATS * sound + _TIMING_NATS * np.abs(differences[..., -1])).sum(axis=-1)
+        return -cost / models.gaussians
+
     @classmethod
-    def fit(cls, repetitions: Iterable[tuple[Statistics, Hmm]]) -> Self:
+    def fit(cls, repetitions: Iterable[tuple[Statistics, Hmm]], mean_dimensions: int | None) -> Self:
         """From batches of raw takes, each batch one speaker's takes of one phrase. The fusion is left to be fitted."""
-        scatters = []
+        rows = []
         for raw, hmm in repetitions:
             weights, means, offsets = _split(raw, hmm)
             centre = (offsets * weights[..., None]).sum(axis=0) / (weights.sum(axis=0)[:, None] + 1e-6)
             trust = np.sqrt(np.sqrt(weights.sum(axis=1).mean()))
-            scatters.append(
+            rows.append(
                 (
                     ((offsets - centre) * np.sqrt(weights)[..., None]).reshape(-1, centre.shape[1]),
                     centre * np.sqrt(weights.sum(axis=0))[:, None],
@@ -76,31 +85,36 @@ class Projection:
                     trust * np.sqrt(np.float32(len(means))) * means.mean(axis=0, keepdims=True),
                 )
             )
-        offset_within, offset_between, within, between = (np.concatenate(rows) for rows in zip(*scatters, strict=True))
+        offset_within, offset_between, within, between = (np.concatenate(each) for each in zip(*rows, strict=True))
         axes, spread = _discriminants(offset_within, offset_between, _OFFSET_RIDGE)
         offset_axes = (axes / np.sqrt(1 + spread / _OFFSET_CAP))[:, :_OFFSET_DIMENSIONS]
         axes, spread = _discriminants(within, between, _MEAN_RIDGE)
-        whitened = (axes / np.sqrt(1 + spread / _MEAN_CAP))[:, :_MEAN_DIMENSIONS]
-        mean_axes = np.hstack([axes[:, :_TRAITS], whitened], dtype=np.float32)
-        return cls(offset_axes.astype(np.float32), mean_axes, np.zeros(len(CUES), np.float32))
+        mean_axes = np.hstack([axes[:, :_TRAITS], (axes / np.sqrt(1 + spread / _MEAN_CAP))[:, :mean_dimensions]])
+        sound_scales = 1 / (offset_within[:, -hmm.gaussians.means.shape[1] :].std(axis=0) + 1e-6)
+        fitted = (offset_axes, mean_axes, sound_scales, np.zeros(len(CUES)))
+        return cls(*(np.ascontiguousarray(array, np.float32) for array in fitted))
 
 
 def unit(vectors: Floats) -> Floats:
-    scaled: Floats = vectors / np.sqrt(np.vecdot(vectors, vectors) + 1e-12)[..., None]
+    scaled: Floats = vectors * (np.vecdot(vectors, vectors) + 1e-12)[..., None] ** -0.5
     return scaled
 
 
-def _distance(these: Floats, those: Floats) -> Floats:
-    """The root mean square difference of each pair of rows."""
-    differences = these[:, None] - those
-    distances: Floats = np.sqrt(np.vecdot(differences, differences) / these.shape[1])
-    return distances
+def _cosines(these: Floats, those: Floats) -> Floats:
+    cosines: Floats = these @ those.T / np.sqrt(np.vecdot(these, these)[:, None] * np.vecdot(those, those) + 1e-12)
+    return cosines
+
+
+def _mean_square(vectors: Floats) -> Floats:
+    mean: Floats = np.vecdot(vectors, vectors) / vectors.shape[-1]
+    return mean
 
 
 def _split(raw: Statistics, hmm: Hmm) -> tuple[Floats, Floats, Floats]:
     """Each Gaussian's weight, the take's mean departure from the world, and each Gaussian's offset from that mean."""
     weights = raw.counts / (raw.counts + _HALF_WEIGHT_FRAMES)
-    departures = raw.sums / (raw.counts[..., None] + 1e-9) - hmm.origins
+    departures = raw.sums * (1 / (raw.counts[..., None] + 1e-9))
+    departures -= hmm.origins
     mean = (weights[..., None, :] @ departures) / (weights.sum(axis=-1)[..., None, None] + 1e-9)
     departures -= mean
     return weights, mean[..., 0, :], departures

@@ -10,6 +10,7 @@ from sayso.dsp.arrays import RATE, Floats, Ints
 from sayso.dsp.refusal import Refusal
 from sayso.dsp.segments import Segment
 from sayso.models import replay
+from sayso.models.frontend import Frames
 from sayso.models.hmm import Passage
 from sayso.models.statistics import Statistics
 from sayso.models.world import World
@@ -31,13 +32,14 @@ class Progress(NamedTuple):
 
     quality: Quality = Quality()
     fingerprint: bytes = b""
-    free: Statistics | None = None  # raw, over the background model
+    departure: Floats | None = None  # the weighted sum of each speech frame's voice less the world's for its sound
+    free: Statistics | None = None  # raw, over the background model; only if asked for
     idle_s: float = 0.0  # without speech, since the last passage
     audible: bool = False
 
     def absence(self) -> Refusal | None:
         """Why there is no speech to work with, if there is none."""
-        if self.free:
+        if self.departure is not None:
             return None
         if self.audible:
             return Refusal("not_speech", "The audio holds noise or tones but no speech. Check its encoding.")
@@ -45,8 +47,9 @@ class Progress(NamedTuple):
 
 
 class Recording:
-    def __init__(self, world: World) -> None:
-        self._world = world
+    def __init__(self, world: World, free: bool) -> None:
+        """`free` asks for the statistics that free speech is scored on, which are large."""
+        self._world, self._free = world, free
         self._segmenter = world.front_end.segmenter()
         self._speech_power = self._noise_power = 0.0
         self._clipped = 0
@@ -67,18 +70,29 @@ class Recording:
             self.progress = before._replace(idle_s=self._segmenter.idle_s, audible=audible)
             return None
         passage = background.explain(frames)
-        gaussians = len(background.speech.origins)
-        free = Statistics.collect(passage.assigned, frames.voice, frames.weight, gaussians, front_end.frame_s)
-        free = before.free + free if before.free else free
-        quality = self._quality(segment, passage, float(free.seconds))
-        self.progress = Progress(quality, replay.extended(before.fingerprint, frames.spectra), free, audible=True)
+        origins = background.speech.origins
+        weight = frames.weight * frames.speech
+        shares = np.bincount(passage.assigned + 1, weight, len(origins) + 1)[1:].astype(np.float32)
+        departure = weight[frames.weight > 0] @ frames.voice - shares @ origins
+        free = None
+        if self._free:
+            free = Statistics.collect(passage.assigned, frames.voice, frames.weight, len(origins), front_end.frame_s)
+        self.progress = Progress(
+            self._quality(segment, frames),
+            replay.extended(before.fingerprint, frames.spectra),
+            departure if before.departure is None else before.departure + departure,
+            before.free + free if before.free and free else free,
+            audible=True,
+        )
         return passage
 
-    def _quality(self, segment: Segment, passage: Passage, speech_s: float) -> Quality:
-        power = 10 ** (segment.frames[:, 0] / 10)
+    def _quality(self, segment: Segment, frames: Frames) -> Quality:
+        spoken = int(np.count_nonzero(frames.speech))
+        speech_s = self.progress.quality.speech_s + spoken * self._world.front_end.frame_s
+        power = np.exp(segment.frames[:, 0] * (math.log(10) / 10))
         quietest = np.sort(power)[: len(power) // 8 + 1]
-        self._speech_power += float(power @ passage.frames.speech)
-        self._noise_power += np.count_nonzero(passage.frames.speech) * float(quietest.sum()) / len(quietest)
+        self._speech_power += float(power @ frames.speech)
+        self._noise_power += spoken * float(quietest.sum()) / len(quietest)
         self._clipped += np.count_nonzero((segment.samples >= _FULL_SCALE) | (segment.samples <= -_FULL_SCALE))
         snr_db = min(10 * math.log10(max(self._speech_power / self._noise_power - 1, 1)), _CLEANEST_DB)
         return Quality(round(speech_s, 2), round(snr_db, 1), min(float(self._clipped) / (speech_s * RATE), 1.0))
@@ -90,15 +104,15 @@ def to_16_bit(samples: Floats) -> Ints:
     return np.rint(samples * 32768).clip(-32768, 32767).astype(np.int16)
 
 
-def play(world: World, samples: Floats) -> Iterator[tuple[Passage | None, Progress]]:
+def play(world: World, samples: Floats, free: bool) -> Iterator[tuple[Passage | None, Progress]]:
     """A whole take, as a stream would meet it."""
-    recording = Recording(world)
+    recording = Recording(world, free)
     for passage in recording.feed(to_16_bit(samples)):
         yield passage, recording.progress
     yield recording.finish(), recording.progress
 
 
-def record(world: World, samples: Floats) -> tuple[Progress, list[Passage]]:
+def record(world: World, samples: Floats, free: bool = True) -> tuple[Progress, list[Passage]]:
     """A whole take at once."""
-    steps = list(play(world, samples))
+    steps = list(play(world, samples, free))
     return steps[-1][1], [passage for passage, _ in steps if passage]

@@ -9,14 +9,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic
 
 from sayso.dsp.arrays import Floats, Ints
+from sayso.dsp.kernel import kernel
 
 VERSION = b"\x01\0\0\0\0\0\0\0"
 MAX_FRAMES = 400
-SAME_RECORDING = 2.25
+SAME_RECORDING = 2.6
 _FRAME_BYTES = 16
 _ABOVE_NOISE, _CLEAR_DETAIL = 0.8, 0.3  # nats
 _NEAR_BANDS = 12
@@ -39,7 +40,7 @@ def was_heard(fingerprint: bytes, heard: Sequence[bytes]) -> bool:
     return bool(fingerprint) and any(other and likeness(fingerprint, other) > SAME_RECORDING for other in heard)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _bits(spectra: Floats, noise: Floats) -> Ints:
     """(frames, 2): a sign for each band, and a mask of the signs that can be trusted."""
     frames, bands = spectra.shape
@@ -69,7 +70,7 @@ def _ones(_context: Any, _word: Any) -> Any:
     return types.int64(types.uint64), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _best_agreement(these: Ints, those: Ints) -> float:
     """At the best offset, agreeing less disagreeing signs, scaled so that one limit suits any length."""
     count, other_count = len(these) // 2, len(those) // 2

@@ -33,10 +33,14 @@ class Statistics:
 
     @classmethod
     def collect(cls, assigned: Ints, voice: Floats, weight: Floats, gaussians: int, frame_s: float) -> Self:
-        """Raw statistics of the frames assigned to each Gaussian. The unweighted frame counts come last."""
+        """Raw statistics of the frames assigned to each Gaussian. The unweighted frame counts come last.
+
+        `voice` has a row for each frame whose weight is above zero.
+        """
+        kept = weight > 0
         weights = np.bincount(assigned + 1, weight, gaussians + 1)[1:]
         frames = np.bincount(assigned + 1, minlength=gaussians + 1)[1:].astype(np.float32)
-        return cls.of(frames.sum() * frame_s, weights, sum_by(assigned, voice, weight, gaussians), frames)
+        return cls.of(frames.sum() * frame_s, weights, sum_by(assigned[kept], voice, weight[kept], gaussians), frames)
 
     @classmethod
     def stack(cls, items: Sequence[Self]) -> Self:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from sayso.dsp.arrays import Floats
 from sayso.dsp.refusal import Refusal
@@ -31,9 +32,11 @@ PAPER_FRONT_END = FrontEnd(hop=80, window=200)
 PAPER_STATE_S = 0.045  # two states a phoneme
 PAPER_FREE_SCORING = ("fuse", "zt")
 _PAPER_GAUSSIANS = 256
+_FREE_MEAN_DIMENSIONS = 448  # free speech gains little from more, and the watchlist pays for each
 _PAUSE_GAUSSIANS = 4
 _BACKGROUND_FLOOR = 0.5
 _BACKGROUND_TAKES = 3000
+_OWN_FIT_NATS = 18.0  # an HMM trained on n speakers fits them better than others by about this, over n
 _FOLDS, _SHUFFLES = 3, 3
 
 Fit = Callable[[Sequence[Group], Collection[str]], Backend]
@@ -55,6 +58,7 @@ class Preset:
 PRESETS = {"default": Preset(0.8, 8), "paper": Preset(0.5, 4)}
 
 
+@threadpool_limits.wrap(limits=1)  # on a busy machine, BLAS threads wait for each other for minutes
 def train_world(
     takes: Sequence[LabelledTake],
     preset: str = "default",
@@ -75,7 +79,8 @@ def train_world(
         raise Refusal("too_few_speakers", f"Training needs a phrase that {least} speakers or more each say twice.")
     fit = fit_projection if preset == "default" else fit_gamma
     blocks, backend = cross_validate(groups, fit, speaker_folds(groups), norm != "none", progress, centre=True)
-    scorer = validation.calibrated(blocks, groups, Comparison(backend, method, norm), rescale=preset == "default")
+    optimism = _OWN_FIT_NATS / min(len(group.speakers) for group in groups)
+    scorer = validation.calibrated(blocks, groups, Comparison(backend, method, norm), preset == "default", optimism)
     phrases = {group.phrase: _with_cohort(group, scorer) for group in groups}
     world = replace(base, phrases=phrases, scorers=base.scorers | {TRAINED: scorer})
     return (_with_gmm_ubm(world, heard, progress) if preset == "paper" else world).saved()
@@ -158,7 +163,7 @@ def cross_validate(
     for done, held_out in enumerate(folds, 1):
         known = everyone - held_out
         own = [group.centred(known) for group in groups if group.claimants(known)] if centre else groups
-        blocks += validation.held_out_blocks(own, fit(own, known), held_out, cohorts, rng)
+        blocks += validation.held_out_blocks(own, fit(own, known), held_out, rng, cohorts)
         progress("Calibrating", done, len(folds))
     if len({bool(flag) for block in blocks for flag in np.unique(block.is_target)}) < 2:
         raise Refusal("too_few_speakers", "Too few speakers repeat the same phrase to tell them apart.")
@@ -166,7 +171,8 @@ def cross_validate(
 
 
 def fit_projection(groups: Sequence[Group], speakers: Collection[str]) -> Projection:
-    return Projection.fit((g.speakers[name].raw, g.hmm) for g in groups for name in g.claimants(speakers))
+    repetitions = ((group.speakers[name].raw, group.hmm) for group in groups for name in group.claimants(speakers))
+    return Projection.fit(repetitions, None if groups[0].phrase else _FREE_MEAN_DIMENSIONS)
 
 
 def fit_gamma(_groups: Sequence[Group], _speakers: Collection[str]) -> LikelihoodRatio:
@@ -188,6 +194,10 @@ def free_groups(world: World, heard: Sequence[Heard]) -> list[Group]:
     return [free_group(world, [take for take in heard if take.speaker in own]) for own in communities(heard)]
 
 
+def pooled(free: Sequence[Group]) -> Group:
+    return replace(free[0], speakers={name: own for group in free for name, own in group.speakers.items()})
+
+
 def _with_gmm_ubm(world: World, heard: Sequence[Heard], progress: Reporter) -> World:
     groups = free_groups(world, heard)
     try:
@@ -196,8 +206,7 @@ def _with_gmm_ubm(world: World, heard: Sequence[Heard], progress: Reporter) -> W
     except Refusal:  # enough speech for phrases can still be too little for free speech
         return world
     scorer = validation.calibrated(blocks, groups, Comparison(backend, *PAPER_FREE_SCORING), rescale=True)
-    everyone = replace(groups[0], speakers={name: own for group in groups for name, own in group.speakers.items()})
-    background = replace(world.background, speech=_with_cohort(everyone, scorer))
+    background = replace(world.background, speech=_with_cohort(pooled(groups), scorer))
     return replace(world, background=background, scorers=world.scorers | {FREE: scorer})
 
 

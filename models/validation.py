@@ -21,7 +21,7 @@ _BLOCK_SPEAKERS = 16  # trials stay within blocks of this size, so that their nu
 _PROMPT_WORDS = (3, 5)
 _LONGEST_WORD_S = 1.0
 _COHORT_SIZE = 100
-_FIT_QUANTILE = 0.01  # the share of genuine takes that the phrase check turns away
+_FIT_QUANTILE = 0.01  # of genuine takes
 
 
 @dataclass(frozen=True)
@@ -35,14 +35,22 @@ class Block:
     enrolled: Floats
     cohort: Cohort | None
     usable: Flags  # (models, tests): the test is not in the model
-    is_target: Flags  # this and `given` hold the usable trials alone
+    is_target: Flags  # this and what follows hold the usable trials alone
     given: Floats
+    words: Floats  # the evidence that the words are right
 
 
 def held_out_blocks(
-    groups: Sequence[Group], backend: Backend, held_out: Collection[str], cohorts: bool, rng: np.random.Generator
+    groups: Sequence[Group],
+    backend: Backend,
+    held_out: Collection[str],
+    rng: np.random.Generator,
+    cohorts: bool = False,
 ) -> Iterator[Block]:
-    """Trials of each group, and of prompts made up from the groups that are single words."""
+    """Trials of each group, and of prompts made up from the groups that are single words.
+
+    With `cohorts`, each block's cohort is drawn from the speakers not held out; otherwise it is the HMMs' own.
+    """
     words = [group for group in groups if group.phrase and _typical_s(group) < _LONGEST_WORD_S]
     prompts = []
     for word in words[::3]:
@@ -52,12 +60,10 @@ def held_out_blocks(
     for chain in [[group] for group in groups] + prompts:
         present = [name for name in chain[0].speakers if name in held_out]
         for start in range(0, len(present), _BLOCK_SPEAKERS):
-            block = _block(chain, backend, present[start : start + _BLOCK_SPEAKERS], rng)
-            if block and cohorts:
-                others = [name for name in chain[0].speakers if name not in held_out] or present
-                block = replace(block, cohort=Cohort.chain([cohort_of(group, backend, others) for group in chain]))
-            if block:
-                yield block
+            if block := _block(chain, backend, present[start : start + _BLOCK_SPEAKERS], rng):
+                others = chain[0].speakers.keys() - held_out
+                each = [cohort_of(g, backend, others) if cohorts and others else g.hmm.cohort for g in chain]
+                yield replace(block, cohort=Cohort.chain(each))
 
 
 def cohort_of(group: Group, backend: Backend, speakers: Collection[str]) -> Cohort:
@@ -99,12 +105,16 @@ def pivoted(blocks: Sequence[Block], comparison: Comparison) -> Comparison:
     return replace(comparison, pivot=float(np.quantile(normal[~targets(blocks)], 0.99)))
 
 
-def calibrated(blocks: Sequence[Block], groups: Sequence[Group], comparison: Comparison, rescale: bool) -> Scorer:
+def calibrated(
+    blocks: Sequence[Block], groups: Sequence[Group], comparison: Comparison, rescale: bool, optimism: float = 0.0
+) -> Scorer:
+    """`optimism` is how much better these takes fit their HMMs than a new speaker's will."""
     comparison = pivoted(blocks, comparison)
     given = np.concatenate([block.given for block in blocks])
-    calibration = Calibration.fit(raw_scores(blocks, comparison), given, targets(blocks), rescale)
+    words = np.concatenate([block.words for block in blocks]) - optimism
+    calibration = Calibration.fit(raw_scores(blocks, comparison), words, given, targets(blocks), rescale)
     own = [g.speakers[name].fits[LAYING_TAKES if g.owner else 0 :] for g in groups for name in g.claimants(g.speakers)]
-    return Scorer(comparison, calibration, float(np.quantile(np.concatenate(own), _FIT_QUANTILE)))
+    return Scorer(comparison, calibration, float(np.quantile(np.concatenate(own), _FIT_QUANTILE)) - optimism)
 
 
 def _typical_s(group: Group) -> float:
@@ -112,7 +122,7 @@ def _typical_s(group: Group) -> float:
 
 
 def _block(chain: Sequence[Group], backend: Backend, speakers: Sequence[str], rng: np.random.Generator) -> Block | None:
-    models, enrolled, tests, snr_db, owners, members = [], [], [], [], [], []
+    models, enrolled, tests, snr_db, fits, owners, members = [], [], [], [], [], [], []
     claimants, first_test = chain[0].claimants(speakers), 0
     for name in speakers if claimants else ():
         count = min(len(group.speakers[name].snr_db) for group in chain)
@@ -127,14 +137,18 @@ def _block(chain: Sequence[Group], backend: Backend, speakers: Sequence[str], rn
                 owners.append((first_test, first_test + count))
         tests.append(takes.values)
         snr_db.append(chain[0].speakers[name].snr_db[:count])
+        fits.append(np.mean([group.speakers[name].fits[:count] for group in chain], axis=0))
         first_test += count
     if not models:
         return None
     stacked, tried = Statistics.stack(models), models[0].like(np.concatenate(tests))
     usable, is_target = ~_within(members, first_test), _within(owners, first_test)
     given = conditions(tried.seconds, stacked.seconds[:, None], np.concatenate(snr_db), len(chain))
+    words = (np.concatenate(fits) + backend.wording(stacked, tried))[usable]
     label = "prompt" if len(chain) > 1 else chain[0].phrase
-    return Block(label, backend, stacked, tried, np.stack(enrolled), None, usable, is_target[usable], given[usable])
+    return Block(
+        label, backend, stacked, tried, np.stack(enrolled), None, usable, is_target[usable], given[usable], words
+    )
 
 
 def _within(ranges: Sequence[tuple[int, int]], count: int) -> Flags:

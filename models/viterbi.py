@@ -1,9 +1,9 @@
 """Viterbi search over a left-to-right chain with a pause allowed between any two states. It knows no Gaussians."""
 
 import numpy as np
-from numba import njit
 
 from sayso.dsp.arrays import Floats, Ints
+from sayso.dsp.kernel import kernel
 
 PAUSE = -1
 PAUSE_COST = 4.0  # paid on leaving speech for a pause
@@ -26,9 +26,14 @@ class Viterbi:
         self._moves.append(_advance(self._scores, speech, pause))
 
     @property
+    def best(self) -> float:
+        """The log-likelihood of the best path through every state."""
+        return float(self._scores[-2:].max())
+
+    @property
     def shortfall(self) -> float:
         """How far the best path through every state trails the best path of any length: 0 at the phrase's end."""
-        return float(self._scores.max() - self._scores[-2:].max())
+        return float(self._scores.max()) - self.best
 
     def path(self) -> Ints | None:
         """Each frame's state or PAUSE, on the best path through every state. None if the frames are too few."""
@@ -38,7 +43,7 @@ class Viterbi:
         return _trace_back(np.concatenate(self._moves), node)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _advance(scores: Floats, speech: Floats, pause: Floats) -> Ints:
     """Update `scores` in place, and return how many nodes back each node's best predecessor lies at each frame."""
     frames, states = speech.shape
@@ -57,7 +62,7 @@ def _advance(scores: Floats, speech: Floats, pause: Floats) -> Ints:
     return moves
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _trace_back(moves: Ints, node: int) -> Ints:
     path = np.empty(len(moves), np.int64)
     for t in range(len(moves) - 1, -1, -1):

@@ -7,19 +7,20 @@ from zlib import crc32
 import numpy as np
 
 from sayso.models.projection import Projection
-from sayso.models.statistics import Statistics
+from sayso.models.recording import Progress
 from sayso.models.world import FREE, World
 
 SAME_VOICE = 0.6  # cosine
 _TAG_BYTES = 4
 
 
-def voice_of(world: World, free: Statistics | None) -> bytes:
-    """A take's voice whatever its words, behind a tag that names its space. Empty if the world has no such space."""
+def voice_of(world: World, takes: Sequence[Progress]) -> bytes:
+    """A voice whatever its words, behind a tag that names its space. Empty if the world has no such space."""
     backend = world.scorers[FREE].comparison.backend if FREE in world.scorers else None
-    if free is None or not isinstance(backend, Projection):
+    departures = [take.departure for take in takes if take.departure is not None]
+    if not departures or not isinstance(backend, Projection):
         return b""
-    return _tag(world) + backend.direction(free, world.background.speech).astype("<f4").tobytes()
+    return _tag(world) + backend.direction(np.sum(departures, axis=0)).astype("<f4").tobytes()
 
 
 @cache

@@ -6,11 +6,16 @@ from functools import cache, cached_property
 from importlib.resources import files
 from pathlib import Path
 
+import numpy as np
+
+from sayso.dsp.arrays import RATE
 from sayso.dsp.refusal import Refusal
 from sayso.models import archive
+from sayso.models.alignment import align
 from sayso.models.frontend import FrontEnd
-from sayso.models.hmm import Background, Hmm
+from sayso.models.hmm import Background, Hmm, Passage
 from sayso.models.scorer import Scorer
+from sayso.models.statistics import Statistics
 
 TRAINED, LAID, FREE = "trained", "laid", "free"
 
@@ -25,6 +30,8 @@ class World:
     scorers: dict[str, Scorer]  # by kind of trial: TRAINED phrases, phrases LAID over the background, FREE speech
 
     def __post_init__(self) -> None:
+        if not self.front_end.frame_s <= self.state_s <= 1:
+            raise ValueError("the states' length is out of range")
         hmms = [self.background.speech, *self.phrases.values()]
         if len({(hmm.gaussians.means.shape[1], hmm.origins.shape[1]) for hmm in hmms}) > 1:
             raise ValueError("the HMMs' features disagree")
@@ -47,6 +54,28 @@ class World:
             raise Refusal("untrained_phrase", f"This world was not trained on {what}. The built-in model takes any.")
         return kind
 
+    def rehearse(self) -> Passage:
+        """Take a burst of noise through every stage, which shows that the parts fit. Raises Refusal if not."""
+        burst = np.random.default_rng(0).integers(-9999, 9999, RATE, np.int16)
+        burst[: RATE // 2] //= 100
+        try:
+            passage = self.background.explain(self.front_end.frames(self.front_end.segments(burst)[0]))
+            align([self.background.speech.gaussians], [passage], self.front_end.frame_s).result()
+            for kind, scorer in self.scorers.items():
+                hmm = (
+                    next(iter(self.phrases.values()), self.background.speech)
+                    if kind == TRAINED
+                    else self.background.speech
+                )
+                raw = Statistics.collect(
+                    passage.assigned.clip(0, 0), passage.frames.voice, passage.frames.weight, len(hmm.origins), 1
+                )
+                take = scorer.comparison.backend.reduce(raw, hmm)[None]
+                scorer.comparison.scores(take, take, take.counts, hmm.cohort)
+        except (ValueError, IndexError, AssertionError) as error:
+            raise Refusal("bad_world", "The world file's parts do not fit together.") from error
+        return passage
+
     def saved(self) -> "World":
         """This world as it will be once read back, its weights rounded."""
         return World.from_bytes(self.data)
@@ -62,9 +91,11 @@ class World:
         with Path(path).open("rb") as file:
             data = file.read(min(Path(path).stat().st_size, archive.MAX_BYTES + 1))
         try:
-            return World.from_bytes(data)
+            world = World.from_bytes(data)
+            world.rehearse()
         except Refusal as refusal:
             raise Refusal(refusal.reason, f"{path}: {refusal.message}") from refusal
+        return world
 
     @staticmethod
     @cache

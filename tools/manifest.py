@@ -7,7 +7,7 @@ from sayso.models.training import LabelledTake
 from sayso.tools.audio import read_audio
 from sayso.tools.tables import read_table
 
-_LONGEST_TAKE_S = 600
+LONGEST_TAKE_S = 600
 
 
 def read_manifest(path: Path, phrases: bool = True) -> list[LabelledTake]:
@@ -19,5 +19,5 @@ def read_manifest(path: Path, phrases: bool = True) -> list[LabelledTake]:
         raise Refusal("bad_table", f"{path} lists no recordings.")
     rows = zip(table.paths("audio"), table.filled("speaker"), table["phrase"], strict=True)
     return [
-        LabelledTake(read_audio(audio, max_seconds=_LONGEST_TAKE_S), speaker, phrase) for audio, speaker, phrase in rows
+        LabelledTake(read_audio(audio, max_seconds=LONGEST_TAKE_S), speaker, phrase) for audio, speaker, phrase in rows
     ]

@@ -3,13 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from sayso.daemon.attempt import MAX_SECONDS
 from sayso.daemon.enrolment import enrol_recorded, supervised_update
 from sayso.daemon.judge import Claim, Judge
-from sayso.daemon.policy import UNDECIDED, Policy
+from sayso.daemon.policy import UNDECIDED, Policy, unless_replayed
 from sayso.dsp.arrays import Floats
 from sayso.dsp.refusal import Refusal
 from sayso.models.hmm import Passage
@@ -19,29 +22,33 @@ from sayso.models.world import World
 from sayso.tools.audio import read_audio
 from sayso.tools.tables import Table
 
-_CLAIMS_AT_ONCE = 256
+_CLAIMS_AT_ONCE = 128
 
 Outcome = tuple[float | None, str, str]  # score, decision, reason
 
 
 @dataclass
-class Model:
+class _Model:
     voiceprints: dict[str, Voiceprint] = field(default_factory=dict)
     fingerprints: list[bytes] = field(default_factory=list)
 
 
+class _Trial(NamedTuple):
+    hmms: tuple[str, str]  # the phrase and, if it is laid, whose: trials that agree here share an alignment
+    claim: Claim
+    heard: list[bytes]
+
+
 def in_reverse(world: World) -> World:
-    scorers = {
-        kind: replace(s, comparison=replace(s.comparison, method="reverse")) for kind, s in world.scorers.items()
-    }
+    scorers = {k: replace(s, comparison=replace(s.comparison, method="reverse")) for k, s in world.scorers.items()}
     return replace(world, scorers=scorers)
 
 
 class Scoring:
     def __init__(self, world: World, policy: Policy) -> None:
         self._world, self._policy = world, policy
-        self._record = lru_cache(256)(self._record_afresh)  # lists often enrol one file under several models
-        self.models: dict[str, Model] = defaultdict(Model)
+        self._models: dict[str, _Model] = defaultdict(_Model)
+        self._record = lru_cache(128)(self._record_afresh)  # lists often enrol one file under several models
         self.refused: Counter[str] = Counter()  # takes, by reason
 
     def enrol(self, table: Table) -> None:
@@ -55,50 +62,33 @@ class Scoring:
         for (model, phrase), paths in steps.items():
             if not paths["enroll"]:
                 raise Refusal("bad_table", f'{table.path}: "{model}" has adapt rows for "{phrase}" but no enroll row.')
-            self._build(self.models[model], phrase, paths["enroll"], paths["adapt"])
+            self._build(self._models[model], phrase, paths["enroll"], paths["adapt"])
 
     def trials(self, table: Table, progress: Callable[[int], None] = lambda _: None) -> list[Outcome]:
         """Each file is read and analysed once, and aligned once to each set of HMMs that it is tried against."""
-        outcomes: list[Outcome] = [(None, UNDECIDED, "")] * len(table)
-        names, phrases = table.filled("model"), table["phrase"]
-        claim_of = lru_cache(None)(self._claim)
-        rows_of = defaultdict(list)
-        for row, path in enumerate(table.paths("audio")):
-            rows_of[path].append(row)
-        done = 0
-        for path, rows in rows_of.items():
-            batches = defaultdict(list)
+        outcomes: dict[int, Outcome] = {}
+        by_file: dict[Path, dict[int, _Trial]] = defaultdict(dict)
+        trial_of = cache(self._trial)
+        rows = zip(table.filled("model"), table["phrase"], table.paths("audio"), strict=True)
+        for row, (model, phrase, path) in enumerate(rows):
             try:
-                steps = list(play(self._world, self._samples(path)))
-            except _Unusable as unusable:
-                steps, batches = [], defaultdict(list)
-                for row in rows:
-                    outcomes[row] = (None, UNDECIDED, unusable.reason)
-            for row in rows if steps else ():
-                key, claim = claim_of(names[row], phrases[row])
-                if claim:
-                    batches[key].append((row, claim))
-                else:
-                    outcomes[row] = (None, UNDECIDED, str(key))
-            for batch in batches.values():
-                for start in range(0, len(batch), _CLAIMS_AT_ONCE):
-                    tried, claims = zip(*batch[start : start + _CLAIMS_AT_ONCE], strict=True)
-                    heard = [self.models[names[row]].fingerprints for row in tried]
-                    for row, outcome in zip(tried, self._judge(steps, claims, heard), strict=True):
-                        outcomes[row] = outcome
-            done += len(rows)
-            progress(done)
-        return outcomes
+                by_file[path][row] = trial_of(model, phrase)
+            except Refusal as refusal:
+                outcomes[row] = None, UNDECIDED, refusal.reason
+        for path, trials in by_file.items():
+            outcomes.update(self._one_file(path, trials))
+            progress(len(outcomes))
+        return [outcomes[row] for row in range(len(table))]
 
-    def _build(self, model: Model, phrase: str, enrol: Sequence[Path], adapt: Sequence[Path]) -> None:
-        enrolment = enrol_recorded(self._world, phrase, [self._record(path) for path in enrol])
+    def _build(self, model: _Model, phrase: str, enrol: Sequence[Path], adapt: Sequence[Path]) -> None:
+        enrolment = enrol_recorded(self._world, phrase, [self._record(path, not phrase) for path in enrol])
         self.refused.update(take.reason for take in enrolment.takes if not take.used)
         if enrolment.refusal and all(take.used for take in enrolment.takes):
             self.refused[enrolment.refusal.reason] += len(enrol)
         if (voiceprint := enrolment.voiceprint) is None:
             return
         model.fingerprints += enrolment.fingerprints
-        for whole, passages in map(self._record, adapt):
+        for whole, passages in (self._record(path, not phrase) for path in adapt):
             if update := supervised_update(self._world, voiceprint, whole, passages):
                 voiceprint = voiceprint.plus(update)
                 model.fingerprints.append(whole.fingerprint)
@@ -106,41 +96,43 @@ class Scoring:
                 self.refused["unusable update"] += 1
         model.voiceprints[phrase] = voiceprint
 
-    def _record_afresh(self, path: Path) -> tuple[Progress, list[Passage]]:
-        try:
-            return record(self._world, self._samples(path))
-        except _Unusable:
-            return Progress(), []
+    def _record_afresh(self, path: Path, free: bool) -> tuple[Progress, list[Passage]]:
+        samples = _samples(path)
+        return record(self._world, np.zeros(0, np.float32) if isinstance(samples, Refusal) else samples, free)
 
-    def _samples(self, path: Path) -> Floats:
-        try:
-            return read_audio(path, max_seconds=MAX_SECONDS)
-        except Refusal as refusal:
-            if not path.is_file():  # a wrong path spoils the whole list; a bad recording spoils one trial
-                raise
-            raise _Unusable(refusal.reason, refusal.message) from refusal
-
-    def _claim(self, name: str, phrase: str) -> tuple[object, Claim]:
-        """A key shared by claims with the same HMMs, and the claim; or else a reason and nothing."""
-        if name not in self.models:
-            return "unknown_speaker", ()
-        enrolled = self.models[name].voiceprints
+    def _trial(self, name: str, phrase: str) -> _Trial:
+        if name not in self._models:
+            raise Refusal("unknown_speaker", "No row enrols this model.")
+        enrolled = self._models[name].voiceprints
         phrase = canonical_phrase(phrase) or (next(iter(enrolled)) if len(enrolled) == 1 else "")
-        try:
-            claim = [enrolled[word] for word in resolve_phrase(phrase, enrolled)]
-        except Refusal as refusal:
-            return refusal.reason, ()
-        return (phrase, name if any(word.states.size for word in claim) else None), claim
+        claim = [enrolled[word] for word in resolve_phrase(phrase, enrolled)]
+        owner = name if any(word.states.size for word in claim) else ""
+        return _Trial((phrase, owner), claim, self._models[name].fingerprints)
 
-    def _judge(
-        self, steps: Sequence[tuple[Passage | None, Progress]], claims: Sequence[Claim], heard: Sequence[list[bytes]]
-    ) -> Iterator[Outcome]:
-        judge = Judge(self._world, claims, self._policy)
-        so_far = next((so_far for passage, so_far in steps if judge.hear(passage, so_far)), steps[-1][1])
-        for claim, fingerprints in enumerate(heard):
-            verdict = judge.verdict(claim, so_far, fingerprints)
-            yield verdict.score, verdict.decision, verdict.reason
+    def _one_file(self, path: Path, trials: dict[int, _Trial]) -> Iterator[tuple[int, Outcome]]:
+        samples = _samples(path)
+        if isinstance(samples, Refusal):
+            yield from dict.fromkeys(trials, (None, UNDECIDED, samples.reason)).items()
+            return
+        sharing = defaultdict(list)
+        for row, trial in trials.items():
+            sharing[trial.hmms].append(row)
+        steps = list(play(self._world, samples, free=("", "") in sharing))
+        for rows in (
+            all_[at : at + _CLAIMS_AT_ONCE] for all_ in sharing.values() for at in range(0, len(all_), _CLAIMS_AT_ONCE)
+        ):
+            judge = Judge(self._world, [trials[row].claim for row in rows], self._policy)
+            so_far = next((so_far for passage, so_far in steps if judge.hear(passage, so_far)), steps[-1][1])
+            for claim, row in enumerate(rows):
+                verdict = unless_replayed(judge.verdict(claim, so_far), trials[row].heard.copy)
+                yield row, (verdict.score, verdict.decision, verdict.reason)
 
 
-class _Unusable(Refusal):
-    """A file that exists but holds no usable audio."""
+def _samples(path: Path) -> Floats | Refusal:
+    """A bad recording spoils its own trials, but a wrong path stops the run, since it means a wrong list."""
+    try:
+        return read_audio(path, max_seconds=MAX_SECONDS)
+    except Refusal as refusal:
+        if not path.is_file():
+            raise
+        return refusal

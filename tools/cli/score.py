@@ -6,11 +6,11 @@ import click
 
 from sayso.tools.cli.output import count, tell
 from sayso.tools.cli.progress import progress_bars
-from sayso.tools.cli.world import EXISTING_FILE, NEW_FILE
+from sayso.tools.cli.world import EXISTING_FILE, NEW_FILE, load_world, world_option
 
 
 @click.command()
-@click.option("--world", "world_file", type=EXISTING_FILE, help="A trained world, in place of the built-in model.")
+@world_option
 @click.option("--enroll", required=True, type=EXISTING_FILE, help="Columns model, phrase, audio, step.")
 @click.option("--trials", required=True, type=EXISTING_FILE, help="Columns model, phrase, audio.")
 @click.option("--out", required=True, type=NEW_FILE, help="Gets model, audio, score, decision, reason.")
@@ -23,11 +23,10 @@ def score(
     from threadpoolctl import threadpool_limits
 
     from sayso.daemon.policy import Policy
-    from sayso.models.world import World
     from sayso.tools.scoring import Scoring, in_reverse
     from sayso.tools.tables import read_table, write_table
 
-    world = World.load(world_file) if world_file else World.builtin()
+    world = load_world(world_file)
     enrolments = read_table(enroll, ["model", "audio"], ["phrase", "step"])
     table = read_table(trials, ["model", "audio"], ["phrase"])
     scoring = Scoring(in_reverse(world) if reverse else world, Policy(false_accept_rate))

@@ -1,14 +1,26 @@
 """`sayso world`: training and inspecting world files."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from sayso.tools.cli.output import count, json_option, report, tell
 from sayso.tools.cli.progress import progress_bars
 
+if TYPE_CHECKING:
+    from sayso.models.world import World
+
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
+
+world_option = click.option("--world", "world_file", type=EXISTING_FILE, help="A world file, not the built-in model.")
+
+
+def load_world(file: Path | None) -> "World":
+    from sayso.models.world import World
+
+    return World.load(file) if file else World.builtin()
 
 
 @click.group()
@@ -48,13 +60,11 @@ def train(manifest: Path, out: Path, preset: str, mixtures: int, scoring: str, n
 @json_option
 def show(file: Path | None, as_json: bool) -> None:
     """Describe a world file, or the built-in model."""
-    from sayso.models.world import World
-
-    shown = World.load(file) if file else World.builtin()
+    shown = load_world(file)
     states = {phrase: hmm.gaussians.states for phrase, hmm in shown.phrases.items()}
     report(
         as_json,
         {"id": shown.id, "preset": shown.preset, "bytes": len(shown.data), "phrases": states},
-        f"World {shown.id}: {shown.preset} preset, {len(shown.data) / 1e6:.1f} MB, {count(len(states), 'trained phrase')}",
+        f"World {shown.id}: {shown.preset} preset, {len(shown.data) / 1e6:.1f} MB, {count(len(states), 'phrase')}",
         *(f'  "{phrase}": {number} states' for phrase, number in states.items()),
     )

@@ -25,7 +25,7 @@ from sayso.tools.lines import Lines
 from sayso.tools.manifest import read_manifest
 
 STATE_S = 0.06
-GAUSSIANS = 64
+GAUSSIANS = 128
 
 
 def corpus_lines(corpus: Path) -> Lines:
@@ -75,9 +75,9 @@ def main(corpus: Path, out: Path, keep_network: bool, without: tuple[str, ...]) 
     with threadpool_limits(1), progress_bars() as progress:
         network = World.builtin().front_end.network if keep_network else None
         if network is None:
-            from sayso.tools.recipes.network import train_network
+            from sayso.tools.recipes.network import make_examples, train_network
 
-            network = train_network(background, lines, progress)
+            network = train_network(make_examples(background, lines), progress)
         out.write_bytes(fit_world(network, background, calls, lines, progress).data)
 
 

@@ -1,0 +1,41 @@
+"""What the paper measures its method against: a client HMM with an alignment of its own, and batch retraining."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sayso.dsp.arrays import Floats
+from sayso.models.alignment import align
+from sayso.models.gaussians import Gaussians
+from sayso.models.hmm import Hmm, Passage
+from sayso.models.likelihood import LikelihoodRatio
+from sayso.models.statistics import Statistics
+from sayso.models.viterbi import PAUSE
+
+_ROUNDS = 4
+
+
+def adapted(world: Hmm, backend: LikelihoodRatio, model: Statistics, enrolled: Floats) -> Gaussians:
+    """The client's Gaussians, written out."""
+    offsets = backend.offsets(model, enrolled) * np.sqrt(world.gaussians.variances)
+    return replace(world.gaussians, means=world.origins + offsets)
+
+
+def retrained(world: Hmm, takes: Sequence[Sequence[Passage]], frame_s: float) -> Gaussians:
+    """Segmental k-means on every take, started from the world. It needs all past audio."""
+    client, backend = world.gaussians, LikelihoodRatio()
+    for _ in range(_ROUNDS):
+        alignments = (align([client], take, frame_s).result() for take in takes)
+        total = backend.reduce(Statistics.stack([each.words[0] for each in alignments if each]).total(), world)
+        client = adapted(world, backend, total, total.counts)
+    return client
+
+
+def separate_score(client: Gaussians, world: Hmm, take: Sequence[Passage], frame_s: float) -> float:
+    """The log-likelihood ratio a speech frame, with each model on its own best path."""
+    own, theirs = align([client], take, frame_s), align([world.gaussians], take, frame_s)
+    path = theirs.assignments()
+    if path is None:
+        return -np.inf
+    return (own.log_likelihood - theirs.log_likelihood) / int(np.count_nonzero(path != PAUSE))
