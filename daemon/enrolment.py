@@ -26,7 +26,8 @@ LEAST_FREE_SPEECH_S = 6.0
 LONGEST_PHRASE_S = 10.0
 _SAME_TAKE = 3.5  # likeness; stricter than a replay's, since takes of one sitting are very alike
 _OTHER_WORDS = -1.0  # phrase score; lenient, because one take is a rough model of a phrase
-_OTHER_VOICE = -5.0  # log-likelihood ratio
+_OTHER_VOICE = -3.5  # log-likelihood ratio
+_ODD_VOICE_GAP = 9.0  # where two takes agree this much better, a take that merely fails to match is odd too
 _NO_STATES = np.empty((0, 0), np.float32)
 
 _ODD = {
@@ -99,9 +100,9 @@ def supervised_update(world: World, voiceprint: Voiceprint, whole: Progress, pas
     if not _report(whole, voiceprint.phrase).used:
         return None
     if phrase.free and whole.free:
-        return Update.of(*phrase.reduce([whole.free]))
+        return Update.of(phrase.reduce([whole.free])[0])
     alignment = _aligned(world, phrase, passages)
-    return Update.of(*phrase.reduce(alignment.words)) if alignment and _fits(phrase, alignment) else None
+    return Update.of(phrase.reduce(alignment.words)[0]) if alignment and _fits(phrase, alignment) else None
 
 
 def _report(whole: Progress, phrase: str = "") -> TakeReport:
@@ -186,7 +187,7 @@ def _check_words(world: World, text: str, takes: Sequence[_Take]) -> Refusal | N
         for column, other in enumerate(takes):
             alignment = _aligned(world, phrase, other.passages) if column != row else None
             agree[row, column] = alignment is not None and _fits(phrase, alignment)
-    belongs = (agree | agree.T).any(axis=1).tolist()
+    belongs = [bool(row.any()) for row in agree | agree.T]
     doubt = _single_out(takes, belongs, _all_differ(takes, "different_phrase", "the same words"))
     if doubt:  # one HMM cannot be laid over different words, so the fullest take alone is usable
         fullest = max(takes, key=lambda take: take.whole.quality.speech_s)
@@ -196,10 +197,14 @@ def _check_words(world: World, text: str, takes: Sequence[_Take]) -> Refusal | N
 
 def _check_voices(world: World, phrase: Phrase, takes: Sequence[_Take], reduced: list[Statistics]) -> Refusal | None:
     """Try each take against each other one."""
+    if len(takes) < 2:
+        return None
     alone = [[Voiceprint.of(world.id, "", [take], _NO_STATES)] for take in reduced]
     noise = [take.whole.quality.snr_db for take in takes]
     scores = np.array([phrase.score(alone, [own], snr_db).values for own, snr_db in zip(reduced, noise, strict=True)])
-    agree = (scores + scores.T) / 2 >= _OTHER_VOICE
+    scores = (scores + scores.T) / 2
+    best = scores[~np.eye(len(takes), dtype=bool)].max()
+    agree = scores >= np.clip(best - _ODD_VOICE_GAP, _OTHER_VOICE, 0)
     belongs = [2 * (row.sum() - 1) >= len(takes) - 1 for row in agree]
     return _single_out(takes, belongs, _all_differ(takes, "different_voice", "the same person"))
 

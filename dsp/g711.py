@@ -9,7 +9,7 @@ from sayso.dsp.refusal import Refusal
 def _ulaw_table() -> Ints:
     code = np.arange(256) ^ 0xFF
     magnitude = ((((code & 15) << 3) + 0x84) << ((code >> 4) & 7)) - 0x84
-    return np.where(code & 0x80, -magnitude, magnitude).astype(np.int16)
+    return np.asarray(np.where(code & 0x80, -magnitude, magnitude), np.int16)
 
 
 def _alaw_table() -> Ints:

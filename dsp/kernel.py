@@ -1,9 +1,10 @@
-"""The one way in which frame loops are compiled."""
+"""How numeric code runs: frame loops compiled, and matrix products on one thread."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from threadpoolctl import threadpool_limits
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -17,3 +18,8 @@ def kernel(function: Function) -> Function:
         return cast(Function, njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:
         return cast(Function, njit(**_OPTIONS)(function))
+
+
+def single_threaded(function: Function) -> Function:
+    """On a busy machine, the threads of a BLAS can wait for each other for minutes."""
+    return cast(Function, threadpool_limits.wrap(limits=1)(function))

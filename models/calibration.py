@@ -9,10 +9,14 @@ import numpy as np
 from sayso.dsp.arrays import Flags, Floats
 
 CONDITIONS = 5
+_NOISE = 3
 # Thresholds are fitted at these false-accept rates, and others lie on their line in probits. Among a few dozen
 # speakers, the top 1% of impostor trials comes from one or two pairs, which is too little to fit to.
 _ANCHORS = (0.2, 0.04)
-_GENUINE_WORDS_REFUSED = 0.01
+_GENUINE_WORDS_REFUSED = 0.01  # by each check
+_LEAST_WORD_MARGINS = np.array([8.0, 6.0])  # below the median: takes recorded for training are more alike than calls
+# On lines cleaner than any met in fitting, everyone scores higher, and the threshold must follow.
+_CLEAN_MARGIN, _CLEAN_SPAN_DB = 3.0, 10.0
 _RIDGE = 1e-6
 
 
@@ -22,7 +26,7 @@ def conditions(test_s: Floats, model_s: Floats, snr_db: Floats | float, words: i
     out[..., 0] = 1
     out[..., 1] = (test_s + 0.1) ** -0.5
     out[..., 2] = (model_s + 0.1) ** -0.5
-    out[..., 3] = 10 ** (-snr_db / 20)
+    out[..., _NOISE] = 10 ** (-snr_db / 20)
     out[..., 4] = words > 1
     return out
 
@@ -33,13 +37,12 @@ class Calibration:
 
     line: Floats  # (2, CONDITIONS): slope and offset
     thresholds: Floats  # (2, CONDITIONS): at each of _ANCHORS
-    least_words: Floats  # (CONDITIONS,): the evidence for the words that all but a few genuine takes reach
+    least_words: Floats  # (CHECKS, CONDITIONS): the evidence for the words that all but a few genuine takes reach
     bounds: Floats  # (2, CONDITIONS): the range met in fitting, beyond which nothing is extrapolated
+    clean_margin: float
 
     def __post_init__(self) -> None:
-        if {self.line.shape, self.thresholds.shape, self.bounds.shape, (2, *self.least_words.shape)} != {
-            (2, CONDITIONS)
-        }:
+        if {self.line.shape, self.thresholds.shape, self.bounds.shape, self.least_words.shape} != {(2, CONDITIONS)}:
             raise ValueError("a calibration's shapes disagree")
 
     def score(self, raw: Floats, given: Floats) -> Floats:
@@ -50,11 +53,15 @@ class Calibration:
     def threshold(self, given: Floats, false_accept_rate: float) -> Floats:
         loose, strict, wanted = (NormalDist().inv_cdf(rate) for rate in (*_ANCHORS, false_accept_rate))
         share = (wanted - loose) / (strict - loose)
-        return self._bounded(given) @ (self.thresholds[0] * (1 - share) + self.thresholds[1] * share)
+        line = self.thresholds[0] * (1 - share) + self.thresholds[1] * share
+        cleaner_db = np.maximum(20 * np.log10(self.bounds[0, _NOISE] / given[..., _NOISE]), 0)
+        threshold: Floats = self._bounded(given) @ line + self.clean_margin * np.minimum(cleaner_db / _CLEAN_SPAN_DB, 1)
+        return threshold
 
     def phrase_score(self, words: Floats, given: Floats) -> Floats:
         """Above 0 where the words are the expected ones."""
-        return words - self._bounded(given) @ self.least_words
+        worst: Floats = (words - self._bounded(given) @ self.least_words.T).min(axis=-1)
+        return worst
 
     def _bounded(self, given: Floats) -> Floats:
         return np.minimum(np.maximum(given, self.bounds[0]), self.bounds[1])
@@ -62,16 +69,21 @@ class Calibration:
     @classmethod
     def fit(cls, raw: Floats, words: Floats, given: Floats, is_target: Flags, rescale: bool = True) -> Self:
         """Without `rescale` the score stays raw, and only thresholds are fitted."""
-        bounds = np.quantile(given, [0.002, 0.998], axis=0)
+        bounds = np.quantile(given, [0.02, 0.998], axis=0)
         given = given.clip(*bounds)
-        line = np.zeros((2, CONDITIONS))
+        line: Floats = np.zeros((2, CONDITIONS))
         line[0, 0] = 1
         if rescale:
             line = logistic_weights(np.hstack([given * raw[:, None], given]), is_target).reshape(2, -1)
         scores = raw * (given @ line[0]) + given @ line[1]
         thresholds = np.stack([_upper_quantile(given[~is_target], scores[~is_target], rate) for rate in _ANCHORS])
-        least_words = _upper_quantile(given[is_target], words[is_target], 1 - _GENUINE_WORDS_REFUSED)
-        return cls(line, thresholds, least_words, bounds)
+        genuine = given[is_target]
+        least_words = np.stack(
+            [_upper_quantile(genuine, each, 1 - _GENUINE_WORDS_REFUSED) for each in words[is_target].T]
+        )
+        margins = np.median(words[is_target] - genuine @ least_words.T, axis=0)
+        least_words[:, 0] -= np.maximum(_LEAST_WORD_MARGINS - margins, 0)
+        return cls(line, thresholds, least_words, bounds, _CLEAN_MARGIN * rescale)
 
 
 def logistic_weights(inputs: Floats, is_target: Flags) -> Floats:

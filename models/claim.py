@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sayso.dsp.arrays import Floats
+from sayso.models import wording
 from sayso.models.calibration import conditions
 from sayso.models.hmm import Cohort, Hmm
 from sayso.models.scorer import Scorer
@@ -51,7 +52,8 @@ class Phrase:
         given = conditions(test.seconds, models.seconds, snr_db, len(take))
         calibration, phrase = self.scorer.calibration, None
         if fit is not None:
-            phrase = calibration.phrase_score(fit + self.scorer.comparison.backend.wording(models, test)[:, 0], given)
+            words = wording.evidence(fit, *self.scorer.comparison.backend.differences(models, test))
+            phrase = calibration.phrase_score(words[:, 0], given)
         return Scores(calibration.score(raw, given), phrase, given)
 
 

@@ -12,6 +12,7 @@ from sayso.models.network import Network
 
 _SPEECH_LEVEL = 0.9  # of the network's estimate of clean loudness, in standard deviations of speech
 _LEAST_WEIGHT = 0.25  # of a frame outside speech, for its voice to be worth computing
+_LEAST_VARIETY = 0.12  # of the first cepstra: bursts of noise or tone keep one spectrum, and speech does not
 _ENERGY_SHARE = 0.3  # without a network, speech lies this far from the noise floor towards the peak
 
 
@@ -72,5 +73,7 @@ def _lpcc_frames(frames: Floats, spectra: Floats) -> Frames:
     speech = energy >= floor + _ENERGY_SHARE * (peak - floor)
     static = frames - frames[speech].mean(axis=0)
     static[:, 0] = (energy - peak) / 10
+    if static[speech, 1:5].std() < _LEAST_VARIETY:
+        speech[:] = False
     features = with_deltas(static, 2)
     return Frames(features, features, np.ones(len(frames), np.float32), speech, spectra)

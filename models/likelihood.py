@@ -22,7 +22,7 @@ class LikelihoodRatio:
 
     def reduce(self, raw: Statistics, hmm: Hmm) -> Statistics:
         """Sums measured from the world's means, in its standard deviations, less the session's part."""
-        sums = (raw.sums - raw.counts[..., None] * hmm.origins) / np.sqrt(hmm.gaussians.variances)
+        sums: Floats = (raw.sums - raw.counts[..., None] * hmm.origins) / np.sqrt(hmm.gaussians.variances)
         if self.sessions:
             sums = self.sessions.remove(raw.counts, sums)
         return Statistics.of(raw.seconds, raw.counts, sums)
@@ -30,11 +30,16 @@ class LikelihoodRatio:
     def offsets(self, models: Statistics, enrolled: Floats) -> Floats:
         """μc - μw. With α = b / (1 - γ) for b `enrolled` frames, F / α is every incremental update made at once."""
         alpha = models.counts + enrolled * self.gamma / (1 - self.gamma) + self.relevance
-        return models.sums / np.maximum(alpha, 1e-6)[..., None]
+        offsets: Floats = models.sums / np.maximum(alpha, 1e-6)[..., None]
+        return offsets
 
-    def wording(self, models: Statistics, tests: Statistics) -> Floats:
-        """Nothing to add to the alignment's fit: here one stream is both voice and sound."""
-        return np.zeros((len(models.values), len(tests.values)), np.float32)
+    def differences(self, models: Statistics, tests: Statistics) -> tuple[Floats, Floats]:
+        """For `wording.evidence`: in length alone, since here the sound is the voice."""
+        these, those = (
+            np.log1p(s.counts / (s.counts.mean(axis=-1, keepdims=True) + 1e-6) * 3) for s in (models, tests)
+        )
+        timing = those - these[:, None]
+        return np.zeros_like(timing), timing
 
     def compare(self, models: Statistics, tests: Statistics, enrolled: Floats) -> Floats:
         """(models, tests): Σ (μc - μw)ᵀ (F - n (μc - μw) / 2), a speech frame."""

@@ -1,7 +1,7 @@
 """The default back end: a take's mean voice, and each state's offset from it, compared in whitened spaces.
 
 The line moves a take's mean far more than it moves the offsets, so each has its own space. Both are whitened by the
-spread within speakers and then by most of the spread between them, so that no single trait such as sex rules the
+spread within speakers and then by the strongest spread between them, so that no single trait such as sex rules the
 cosine. The few strongest traits are compared apart, by distance.
 
 A state's reduced sum holds its offset, then its sound, then the log of its length. The last two check the words.
@@ -22,9 +22,9 @@ _HALF_WEIGHT_FRAMES = 2.0  # a state's frames are alike, so its weight saturates
 _OFFSET_DIMENSIONS = 128
 _TRAITS = 4
 _OFFSET_RIDGE, _OFFSET_CAP = 0.01, 0.2
-_MEAN_RIDGE, _MEAN_CAP = 0.2, 0.1
-_SOUND_NATS, _TIMING_NATS = 2.0, 4.0  # what a unit of each difference counts for beside the alignment's fit
-_WORST_SOUND = 11.0
+# Past the first few, the axes between speakers are the training speakers' own voices. Flattening those as hard would
+# turn these people away, should they ever enrol.
+_MEAN_RIDGE, _COMMON_AXES, _COMMON_CAP, _PERSONAL_CAP = 0.2, 8, 0.1, 3.0
 
 
 @dataclass(frozen=True)
@@ -60,14 +60,12 @@ class Projection:
     def compare(self, models: Statistics, tests: Statistics, enrolled: Floats) -> Floats:
         return self.cues(models, tests) @ self.fusion
 
-    def wording(self, models: Statistics, tests: Statistics) -> Floats:
-        """(models, tests), at most 0: how far each state's sound and length lie from this speaker's own."""
+    def differences(self, models: Statistics, tests: Statistics) -> tuple[Floats, Floats]:
+        """In each state's sound and length, for `wording.evidence`."""
         width = self.offset_axes.shape[1]
         these, those = (each.sums[..., width:] / (each.counts[..., None] + 1e-3) for each in (models, tests))
-        differences = these[:, None] - those
-        sound = np.minimum(_mean_square(differences[..., :-1]), _WORST_SOUND)
-        cost: Floats = (_SOUND_NATS * sound + _TIMING_NATS * np.abs(differences[..., -1])).sum(axis=-1)
-        return -cost / models.gaussians
+        differences = those - these[:, None]
+        return _mean_square(differences[..., :-1]), differences[..., -1]
 
     @classmethod
     def fit(cls, repetitions: Iterable[tuple[Statistics, Hmm]], mean_dimensions: int | None) -> Self:
@@ -89,7 +87,8 @@ class Projection:
         axes, spread = _discriminants(offset_within, offset_between, _OFFSET_RIDGE)
         offset_axes = (axes / np.sqrt(1 + spread / _OFFSET_CAP))[:, :_OFFSET_DIMENSIONS]
         axes, spread = _discriminants(within, between, _MEAN_RIDGE)
-        mean_axes = np.hstack([axes[:, :_TRAITS], (axes / np.sqrt(1 + spread / _MEAN_CAP))[:, :mean_dimensions]])
+        caps = np.where(np.arange(len(spread)) < _COMMON_AXES, _COMMON_CAP, _PERSONAL_CAP)
+        mean_axes = np.hstack([axes[:, :_TRAITS], (axes / np.sqrt(1 + spread / caps))[:, :mean_dimensions]])
         sound_scales = 1 / (offset_within[:, -hmm.gaussians.means.shape[1] :].std(axis=0) + 1e-6)
         fitted = (offset_axes, mean_axes, sound_scales, np.zeros(len(CUES)))
         return cls(*(np.ascontiguousarray(array, np.float32) for array in fitted))

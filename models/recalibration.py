@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from sayso.dsp.kernel import single_threaded
 from sayso.dsp.refusal import Refusal
 from sayso.models import validation
 from sayso.models.groups import Group, Heard, by_phrase, laid_groups, trained_group
@@ -34,7 +34,7 @@ class Evidence:
         return trials and self.speakers >= LEAST_SPEAKERS
 
 
-@threadpool_limits.wrap(limits=1)
+@single_threaded
 def recalibrate(world: World, takes: Sequence[LabelledTake], progress: Reporter) -> tuple[World, list[Evidence]]:
     """The world with every kind of trial refitted for which there is enough evidence. Raises Refusal if none."""
     scorers, found = dict(world.scorers), []

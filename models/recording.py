@@ -93,9 +93,9 @@ class Recording:
         quietest = np.sort(power)[: len(power) // 8 + 1]
         self._speech_power += float(power @ frames.speech)
         self._noise_power += spoken * float(quietest.sum()) / len(quietest)
-        self._clipped += np.count_nonzero((segment.samples >= _FULL_SCALE) | (segment.samples <= -_FULL_SCALE))
+        self._clipped += int(np.count_nonzero((segment.samples >= _FULL_SCALE) | (segment.samples <= -_FULL_SCALE)))
         snr_db = min(10 * math.log10(max(self._speech_power / self._noise_power - 1, 1)), _CLEANEST_DB)
-        return Quality(round(speech_s, 2), round(snr_db, 1), min(float(self._clipped) / (speech_s * RATE), 1.0))
+        return Quality(round(speech_s, 2), round(snr_db, 1), min(self._clipped / (speech_s * RATE), 1.0))
 
 
 def to_16_bit(samples: Floats) -> Ints:

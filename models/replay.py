@@ -64,7 +64,7 @@ def _bits(spectra: Floats, noise: Floats) -> Ints:
     return words
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _ones(_context: Any, _word: Any) -> Any:
     """The processor's own count of set bits."""
     return types.int64(types.uint64), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])

@@ -38,7 +38,7 @@ class Statistics:
         `voice` has a row for each frame whose weight is above zero.
         """
         kept = weight > 0
-        weights = np.bincount(assigned + 1, weight, gaussians + 1)[1:]
+        weights = np.bincount(assigned + 1, weight, gaussians + 1)[1:].astype(np.float32)
         frames = np.bincount(assigned + 1, minlength=gaussians + 1)[1:].astype(np.float32)
         return cls.of(frames.sum() * frame_s, weights, sum_by(assigned[kept], voice, weight[kept], gaussians), frames)
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from sayso.dsp.arrays import Floats
+from sayso.dsp.kernel import single_threaded
 from sayso.dsp.refusal import Refusal
 from sayso.models import validation
 from sayso.models.frontend import FrontEnd
@@ -58,7 +58,7 @@ class Preset:
 PRESETS = {"default": Preset(0.8, 8), "paper": Preset(0.5, 4)}
 
 
-@threadpool_limits.wrap(limits=1)  # on a busy machine, BLAS threads wait for each other for minutes
+@single_threaded
 def train_world(
     takes: Sequence[LabelledTake],
     preset: str = "default",

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sayso.dsp.arrays import Flags, Floats
+from sayso.models import wording
 from sayso.models.calibration import Calibration, conditions, logistic_weights
 from sayso.models.groups import LAYING_TAKES, Group
 from sayso.models.hmm import Cohort
@@ -111,7 +112,7 @@ def calibrated(
     """`optimism` is how much better these takes fit their HMMs than a new speaker's will."""
     comparison = pivoted(blocks, comparison)
     given = np.concatenate([block.given for block in blocks])
-    words = np.concatenate([block.words for block in blocks]) - optimism
+    words = np.concatenate([block.words for block in blocks]) - (optimism, 0)
     calibration = Calibration.fit(raw_scores(blocks, comparison), words, given, targets(blocks), rescale)
     own = [g.speakers[name].fits[LAYING_TAKES if g.owner else 0 :] for g in groups for name in g.claimants(g.speakers)]
     return Scorer(comparison, calibration, float(np.quantile(np.concatenate(own), _FIT_QUANTILE)) - optimism)
@@ -144,7 +145,7 @@ def _block(chain: Sequence[Group], backend: Backend, speakers: Sequence[str], rn
     stacked, tried = Statistics.stack(models), models[0].like(np.concatenate(tests))
     usable, is_target = ~_within(members, first_test), _within(owners, first_test)
     given = conditions(tried.seconds, stacked.seconds[:, None], np.concatenate(snr_db), len(chain))
-    words = (np.concatenate(fits) + backend.wording(stacked, tried))[usable]
+    words = wording.evidence(np.concatenate(fits), *backend.differences(stacked, tried))[usable]
     label = "prompt" if len(chain) > 1 else chain[0].phrase
     return Block(
         label, backend, stacked, tried, np.stack(enrolled), None, usable, is_target[usable], given[usable], words

@@ -67,5 +67,5 @@ def _trace_back(moves: Ints, node: int) -> Ints:
     path = np.empty(len(moves), np.int64)
     for t in range(len(moves) - 1, -1, -1):
         path[t] = node // 2 if node % 2 else PAUSE
-        node -= np.int64(moves[t, node])
+        node -= int(moves[t, node])
     return path

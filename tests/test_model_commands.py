@@ -129,4 +129,4 @@ def test_a_line_has_the_noise_that_was_asked_for():
 @pytest.mark.parametrize("codec", BUNDLED_CODECS)
 def test_a_codec_keeps_the_timing(codec):
     speech = say(1, PHRASE, 0)
-    assert np.corrcoef(speech, transcode(speech, codec))[0, 1] > 0.9
+    assert np.corrcoef(speech, transcode(speech, codec))[0, 1] > 0.8

@@ -136,7 +136,7 @@ def test_calibration_recovers_known_ratios_and_thresholds():
     given = conditions(seconds, np.full(60000, 3.0), 20.0, 1)
     shift = 2 * given[:, 1]  # short takes score higher, whoever speaks
     raw = rng.normal(3 * is_target, 1) + shift
-    calibration = Calibration.fit(raw, raw, given, is_target)
+    calibration = Calibration.fit(raw, np.c_[raw, raw], given, is_target)
     scores = calibration.score(raw, given)
     assert np.abs(scores - (3 * (raw - shift) - 4.5)).mean() < 0.1
     for rate in (0.1, 0.01, 0.003):

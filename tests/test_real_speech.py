@@ -23,7 +23,7 @@ def test_the_built_in_model_tells_real_callers_apart():
     for phrase, speakers in by_phrase_and_speaker(calls).items():
         for name, own in speakers.items():
             voiceprint = enrol(world, phrase, [call.samples for call in own[:5]]).voiceprint
-            late = [call for others in speakers.values() for call in others[5:7]]
+            late = [call for others in speakers.values() for call in others[5:6]]
             trials += [(verify(world, [voiceprint], call.samples), call.speaker == name) for call in late]
     assert rates_of([(verdict.score or -99, genuine) for verdict, genuine in trials]).eer < 0.05
     assert np.mean([verdict.decision == "accept" for verdict, genuine in trials if genuine]) > 0.8

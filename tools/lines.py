@@ -49,7 +49,7 @@ class Lines:
             source = rng.standard_normal(size, np.float32)
             tilt = rng.uniform(-1.0, 0.1)
         else:
-            recording = self.noises[rng.integers(len(self.noises))]
+            recording = self.noises[int(rng.integers(len(self.noises)))]
             stretch = rng.uniform(0.75, 1.0)
             piece = recording.take(np.arange(size + 2) + rng.integers(len(recording)), mode="wrap")
             source = soxr.resample(piece, RATE * stretch, RATE, "QQ")[:size]

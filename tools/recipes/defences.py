@@ -102,7 +102,7 @@ def _replay(world: World, calls: Sequence[Call], lines: Lines) -> list[str]:
     outcomes = []
     for call in calls:
         earlier = heard.setdefault(call.speaker, [])[-64:]
-        shifted = np.pad(call.samples, (rng.integers(2000), 0), mode="reflect") * np.float32(rng.uniform(0.3, 1.5))
+        shifted = np.pad(call.samples, (int(rng.integers(2000)), 0), mode="reflect") * np.float32(rng.uniform(0.3, 1.5))
         copies = [record(world, samples)[0].fingerprint for samples in (shifted, lines.call(shifted, rng))]
         caught = [was_heard(copy, [call.whole.fingerprint]) for copy in copies]
         outcomes.append([*caught, was_heard(call.whole.fingerprint, earlier)])

@@ -55,7 +55,7 @@ def _one_word(
 ) -> None:
     def synchronous(call: Call) -> Statistics | None:
         alignment = align([hmm.gaussians], call.passages, frame_s).result()
-        return alignment and LikelihoodRatio().reduce(alignment.words[0], hmm)
+        return LikelihoodRatio().reduce(alignment.words[0], hmm) if alignment else None
 
     def synchronous_score(call: Call, model: Statistics) -> float:
         take = synchronous(call)
