@@ -14,7 +14,8 @@ _NOISE = 3
 # speakers, the top 1% of impostor trials comes from one or two pairs, which is too little to fit to.
 _ANCHORS = (0.2, 0.04)
 _GENUINE_WORDS_REFUSED = 0.01  # by each check
-_LEAST_WORD_MARGINS = np.array([8.0, 6.0])  # below the median: takes recorded for training are more alike than calls
+# Takes recorded for training are more alike than calls, so the word checks always leave this much below the median.
+_WORD_SLACK, _RAW_WORD_SLACK = 9.0, 3.0
 # On lines cleaner than any met in fitting, everyone scores higher, and the threshold must follow.
 _CLEAN_MARGIN, _CLEAN_SPAN_DB = 3.0, 10.0
 _RIDGE = 1e-6
@@ -82,7 +83,7 @@ class Calibration:
             [_upper_quantile(genuine, each, 1 - _GENUINE_WORDS_REFUSED) for each in words[is_target].T]
         )
         margins = np.median(words[is_target] - genuine @ least_words.T, axis=0)
-        least_words[:, 0] -= np.maximum(_LEAST_WORD_MARGINS - margins, 0)
+        least_words[:, 0] -= np.maximum((_WORD_SLACK if rescale else _RAW_WORD_SLACK) - margins, 0)
         return cls(line, thresholds, least_words, bounds, _CLEAN_MARGIN * rescale)
 
 

@@ -19,7 +19,7 @@ from sayso.tools.lines import Lines
 from sayso.tools.recipes import examples
 from sayso.tools.recipes.examples import NOBODY, SOUND_CEPSTRA, Example
 
-STEPS = 16_000
+STEPS = 6000  # more fits the training speakers better and other people worse
 SPECTRAL = ((16, (3, 5), 2), (24, (3, 3), 2), (32, (1, 3), 2))  # channels, kernel and stride in frequency
 CHANNELS, SPEAKER_CHANNELS, EMBEDDING = 96, 768, 128
 DILATIONS = (1, 2, 3)
