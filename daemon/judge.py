@@ -1,6 +1,7 @@
 """One take, judged against any number of speakers who share a phrase's HMMs."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from sayso.daemon import policy as rules
@@ -34,10 +35,13 @@ class Judge:
     def __init__(self, world: World, claims: Sequence[Claim], policy: Policy) -> None:
         self._claims, self._rate = claims, policy.false_accept_rate
         self._phrase = Phrase(world, [word.phrase for word in claims[0]], [word.states for word in claims[0]])
-        self._aligner = Aligner([hmm.gaussians for hmm in self._phrase.hmms], world.front_end.frame_s)
-        self._usual_s = sum(hmm.gaussians.states for hmm in self._phrase.hmms) * world.state_s
+        self._frame_s = world.front_end.frame_s
         self._findings: dict[int, _Finding] = {}
         self._closed = False
+
+    @cached_property
+    def _aligner(self) -> Aligner:
+        return Aligner([hmm.gaussians for hmm in self._phrase.hmms], self._frame_s)
 
     def hear(self, passage: Passage | None, so_far: Progress) -> bool:
         """Whether the rest of the take can be ignored."""
@@ -50,9 +54,10 @@ class Judge:
                         self._findings.setdefault(claim, found)
             return len(self._findings) == len(self._claims)
         if passage is None:
-            return so_far.idle_s >= _GIVE_UP_AFTER_S and speech_s > _LEAST_SPEECH * self._usual_s
+            waited = speech_s > 0 and so_far.idle_s >= _GIVE_UP_AFTER_S
+            return waited and speech_s > _LEAST_SPEECH * self._phrase.usual_s
         self._aligner.hear(passage)
-        return self._aligner.ended or speech_s > _MOST_SPEECH * self._usual_s + 2
+        return self._aligner.ended or speech_s > _MOST_SPEECH * self._phrase.usual_s + 2
 
     def verdict(self, claim: int, so_far: Progress) -> Verdict:
         if absence := so_far.absence():
@@ -62,7 +67,7 @@ class Judge:
         if (found := self._findings.get(claim)) is None:  # fewer frames than the phrase has states
             return Verdict(rules.UNDECIDED, "too_short", rules.MESSAGES["too_short"], quality=so_far.quality)
         quality, fingerprint = found.so_far.quality, found.so_far.fingerprint
-        least_s = rules.LEAST_FREE_SPEECH_S if self._phrase.free else _LEAST_SPEECH * self._usual_s
+        least_s = rules.LEAST_FREE_SPEECH_S if self._phrase.free else _LEAST_SPEECH * self._phrase.usual_s
         decision, reason = rules.decide(found.score - found.threshold, found.phrase_score, quality, least_s)
         return Verdict(decision, reason, rules.MESSAGES[reason], found.score, found.phrase_score, quality, fingerprint)
 

@@ -17,16 +17,18 @@ from sayso.dsp.lpcc import ORDER, analyse
 PAUSE_S = 0.5
 LONGEST_S = 6.0
 _SHORTEST_S = 0.12
+DEAD_DB = 8.0  # digital silence, or one step of dither
 _STEADY_DB = 7.0  # sound that varies less than this is a line's noise or a tone
 _PAUSE_DEPTH_DB = 12.0
 _DEEP_PAUSE_DB = 22.0  # this far below the peak, even unsteady sound is background
-_FAINT_DB = 16.0  # a segment this far below an earlier one is somebody else's sound
 
 
 @dataclass(frozen=True)
 class Segment:
     samples: Ints  # 16-bit
     frames: Floats  # (n, ORDER + 1): energy in dB, then cepstra
+    peak_db: float
+    steady: bool  # a line's noise, a tone or silence: not worth a closer look
 
 
 class Segmenter:
@@ -37,12 +39,9 @@ class Segmenter:
         self._samples: Ints = np.empty((longest - 1) * hop + window, np.int16)
         self._frames: Floats = np.empty((longest, ORDER + 1), np.float32)
         self._filled = np.zeros(2, np.int64)  # samples and frames held
-        self._loudest_segment = 0.0
-        self.loudest_db = 0.0  # of any frame that has left the buffer
-        self.idle_s = 0.0  # steady or faint sound discarded since the last segment
 
-    def feed(self, samples: Ints) -> Iterator[Segment | None]:
-        """Each segment that ends within these 16-bit samples, and None for each stretch that is discarded."""
+    def feed(self, samples: Ints) -> Iterator[Segment]:
+        """Each segment that ends within these 16-bit samples."""
         while True:
             taken, cut = _fill(samples, self._samples, self._frames, self._filled, self._taper, self._hop, self._pause)
             if not cut:
@@ -55,21 +54,29 @@ class Segmenter:
         held = int(self._filled[1])
         return self._cut(held) if held * self._hop >= _SHORTEST_S * RATE else None
 
-    def _cut(self, count: int) -> Segment | None:
-        samples, frames = self._filled
-        used = count * self._hop
-        segment = Segment(self._samples[: used - self._hop + len(self._taper)].copy(), self._frames[:count].copy())
+    def _cut(self, count: int) -> Segment:
+        samples, frames = self._filled.tolist()
+        used, segment = count * self._hop, self._segment(*self._live_range(count))
         self._samples[: samples - used] = self._samples[used:samples]
         self._frames[: frames - count] = self._frames[count:frames]
-        self._filled -= (used, count)
-        peak, floor = float(segment.frames[:, 0].max()), float(segment.frames[:, 0].min())
-        self.loudest_db = max(self.loudest_db, peak)
-        if peak - floor < _STEADY_DB or peak < self._loudest_segment - _FAINT_DB:
-            self.idle_s += used / RATE
-            return None
-        self._loudest_segment = max(self._loudest_segment, peak)
-        self.idle_s = 0.0
+        self._filled[:] = samples - used, frames - count
         return segment
+
+    def _live_range(self, count: int) -> tuple[int, int]:
+        """Without the digital silence put around it by a switch or an editor, which would pass for a quiet line."""
+        live = np.flatnonzero(self._frames[:count, 0] > DEAD_DB)
+        if not len(live):
+            return 0, count
+        straddling = len(self._taper) // self._hop
+        first, end = int(live[0]), int(live[-1]) + 1
+        first, end = first + straddling * (first > 0), end - straddling * (end < count)
+        return (first, end) if (end - first) * self._hop >= _SHORTEST_S * RATE else (0, count)
+
+    def _segment(self, first: int, end: int) -> Segment:
+        frames = self._frames[first:end].copy()
+        samples = self._samples[first * self._hop : (end - 1) * self._hop + len(self._taper)].copy()
+        peak = float(frames[:, 0].max())
+        return Segment(samples, frames, peak, peak - float(frames[:, 0].min()) < _STEADY_DB)
 
 
 @cache

@@ -1,6 +1,7 @@
 """Voiceprints made ready to be tried against takes of one phrase or prompt."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -26,11 +27,20 @@ class Phrase:
 
     def __init__(self, world: World, words: Sequence[str], states: Sequence[Floats]) -> None:
         """`states` holds each word's laid state means, or an empty array where the world has its own HMM."""
-        self.words = words
+        self._world, self._words = world, list(zip(words, states, strict=True))
         self.free = not words[0]
-        self.hmms = [_hmm(world, word, means) for word, means in zip(words, states, strict=True)]
         laid = any(means.size for means in states)
         self.scorer: Scorer = world.scorers[FREE if self.free else LAID if laid else TRAINED]
+
+    @cached_property
+    def hmms(self) -> list[Hmm]:
+        """Made when first needed: laid HMMs are large, and a live call waits seconds for its first pause."""
+        return [_hmm(self._world, word, means) for word, means in self._words]
+
+    @cached_property
+    def usual_s(self) -> float:
+        """The length of its speech."""
+        return sum(hmm.gaussians.states for hmm in self.hmms) * self._world.state_s
 
     def reduce(self, raw: Sequence[Statistics]) -> list[Statistics]:
         """Each word's statistics as a voiceprint holds them."""

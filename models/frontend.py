@@ -6,7 +6,7 @@ import numpy as np
 
 from sayso.dsp.arrays import RATE, Flags, Floats, Ints
 from sayso.dsp.lpcc import with_deltas
-from sayso.dsp.segments import Segment, Segmenter
+from sayso.dsp.segments import DEAD_DB, Segment, Segmenter
 from sayso.dsp.spectrum import BANDS, HOP, WINDOW, log_mel
 from sayso.models.network import Network
 
@@ -48,13 +48,13 @@ class FrontEnd:
     def segments(self, samples: Ints) -> list[Segment]:
         """Of a whole take, in 16 bits."""
         segmenter = self.segmenter()
-        return [segment for segment in (*segmenter.feed(samples), segmenter.finish()) if segment]
+        return [segment for segment in (*segmenter.feed(samples), segmenter.finish()) if segment and not segment.steady]
 
     def frames(self, segment: Segment) -> Frames:
         spectra = log_mel(segment.samples * np.float32(1 / 32768))
         if self.network is None:
             return _lpcc_frames(segment.frames, spectra)
-        hidden, heads = self.network(spectra)
+        hidden, heads = self.network(_with_comfort_noise(spectra, segment.frames[:, 0]))
         cepstra = np.ascontiguousarray(heads[:, BANDS:-1])
         speech = cepstra[:, 0] > _SPEECH_LEVEL
         # The network's attention falls on vowels; its root lets the consonants' states count as well.
@@ -65,6 +65,15 @@ class FrontEnd:
         sound = with_deltas(cepstra, 1)
         voice = np.concatenate([speaker, heads[kept, :BANDS], segment.frames[kept, 1:], sound[kept]], axis=1)
         return Frames(sound, voice, weight * kept, speech, spectra)
+
+
+def _with_comfort_noise(spectra: Floats, energy: Floats) -> Floats:
+    """Where a phone sent digital silence between words, put back the line's noise, which the network measures by."""
+    live = energy > DEAD_DB
+    if live.all() or not live.any():
+        return spectra
+    quiet = energy <= np.quantile(energy[live], 0.15)
+    return np.where(quiet[:, None], np.median(spectra[quiet & live], axis=0), spectra)
 
 
 def _lpcc_frames(frames: Floats, spectra: Floats) -> Frames:

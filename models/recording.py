@@ -8,7 +8,7 @@ import numpy as np
 
 from sayso.dsp.arrays import RATE, Floats, Ints
 from sayso.dsp.refusal import Refusal
-from sayso.dsp.segments import Segment
+from sayso.dsp.segments import DEAD_DB, Segment
 from sayso.models import replay
 from sayso.models.frontend import Frames
 from sayso.models.hmm import Passage
@@ -17,6 +17,7 @@ from sayso.models.world import World
 
 _FULL_SCALE = 32000  # G.711 stops a little short of 16 bits
 _AUDIBLE_DB = 30.0  # about -60 dBFS
+_FAINT_DB = 16.0  # sound this far below the caller's speech is somebody else's
 _CLEANEST_DB = 60.0
 _LEAST_SPEECH_S = 0.1
 
@@ -51,7 +52,7 @@ class Recording:
         """`free` asks for the statistics that free speech is scored on, which are large."""
         self._world, self._free = world, free
         self._segmenter = world.front_end.segmenter()
-        self._speech_power = self._noise_power = 0.0
+        self._peak_db = self._speech_power = self._noise_power = 0.0
         self._clipped = 0
         self.progress = Progress()
 
@@ -63,12 +64,15 @@ class Recording:
         return self._passage(self._segmenter.finish())
 
     def _passage(self, segment: Segment | None) -> Passage | None:
-        front_end, background, before = self._world.front_end, self._world.background, self.progress
-        frames = segment and front_end.frames(segment)
-        if not segment or not frames or np.count_nonzero(frames.speech) * front_end.frame_s < _LEAST_SPEECH_S:
-            audible = self._segmenter.loudest_db > _AUDIBLE_DB
-            self.progress = before._replace(idle_s=self._segmenter.idle_s, audible=audible)
+        if segment is None:
             return None
+        front_end, background, before = self._world.front_end, self._world.background, self.progress
+        frames = None if segment.steady or segment.peak_db < self._peak_db - _FAINT_DB else front_end.frames(segment)
+        if frames is None or np.count_nonzero(frames.speech) * front_end.frame_s < _LEAST_SPEECH_S:
+            idle_s = before.idle_s + len(segment.frames) * front_end.frame_s
+            self.progress = before._replace(idle_s=idle_s, audible=before.audible or segment.peak_db > _AUDIBLE_DB)
+            return None
+        self._peak_db = max(self._peak_db, segment.peak_db)
         passage = background.explain(frames)
         origins = background.speech.origins
         weight = frames.weight * frames.speech
@@ -90,7 +94,8 @@ class Recording:
         spoken = int(np.count_nonzero(frames.speech))
         speech_s = self.progress.quality.speech_s + spoken * self._world.front_end.frame_s
         power = np.exp(segment.frames[:, 0] * (math.log(10) / 10))
-        quietest = np.sort(power)[: len(power) // 8 + 1]
+        live = np.sort(power[segment.frames[:, 0] >= min(DEAD_DB, segment.peak_db)])
+        quietest = live[: len(live) // 8 + 1]
         self._speech_power += float(power @ frames.speech)
         self._noise_power += spoken * float(quietest.sum()) / len(quietest)
         self._clipped += int(np.count_nonzero((segment.samples >= _FULL_SCALE) | (segment.samples <= -_FULL_SCALE)))

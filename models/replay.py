@@ -16,7 +16,7 @@ from sayso.dsp.arrays import Floats, Ints
 from sayso.dsp.kernel import kernel
 
 VERSION = b"\x01\0\0\0\0\0\0\0"
-MAX_FRAMES = 400
+MAX_FRAMES = 3000  # a minute, so that no part of a long enrolment can be played back
 SAME_RECORDING = 2.6
 _FRAME_BYTES = 16
 _ABOVE_NOISE, _CLEAR_DETAIL = 0.8, 0.3  # nats

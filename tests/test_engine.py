@@ -104,6 +104,28 @@ def test_what_is_not_speech_is_neither_accepted_nor_enrolled(kind, phrase, sound
         assert verdict.reason in ("no_speech", "not_speech")
 
 
+def test_a_loud_beep_before_quiet_speech_does_not_drown_it():
+    beep = np.pad(0.9 * np.sin(6000 * SECONDS[:3000]), (4000, 8000))
+    samples = np.r_[beep, 0.1 * say(1, PHRASE, 5)].astype(np.float32)
+    assert verify(world_of("builtin"), [voiceprint_of("builtin")], samples).decision == "accept"
+
+
+@pytest.mark.parametrize("zeros", [2900, 12345])
+def test_digital_silence_around_a_take_changes_little(zeros):
+    take = Lines(snr_db=(25, 25), rooms=0).call(say(1, PHRASE, 5), np.random.default_rng(0))
+    plain, padded = (verify(world_of("builtin"), [voiceprint_of("builtin")], x) for x in (take, np.pad(take, zeros)))
+    assert padded.score == pytest.approx(plain.score, abs=1)
+    assert padded.quality.snr_db == pytest.approx(plain.quality.snr_db, abs=1)
+
+
+def test_any_part_of_a_long_enrolment_is_known_again():
+    speech = np.concatenate([say(1, "", take) for take in range(3)])
+    enrolment = enrol(world_of("builtin"), "", [speech])
+    assert (
+        verify(world_of("builtin"), [enrolment.voiceprint], speech[-50001:], enrolment.fingerprints).reason == "replay"
+    )
+
+
 def test_noise_and_short_takes_are_undecided():
     world, own, take = world_of("builtin"), [voiceprint_of("builtin")], say(1, PHRASE, 5)
     noisy = take + np.resize(NOISE, len(take)).astype(np.float32) * take.std() * 1.5

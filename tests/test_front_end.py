@@ -66,7 +66,7 @@ def test_a_layer_is_the_convolution_that_scipy_computes(times, bands, stride, di
 def segments(pieces):
     segmenter = Segmenter(160, 320)
     found = [segment for piece in pieces for segment in segmenter.feed(piece)] + [segmenter.finish()]
-    return [segment for segment in found if segment]
+    return [segment for segment in found if segment and not segment.steady]
 
 
 @pytest.mark.parametrize("seed", range(5))
