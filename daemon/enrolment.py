@@ -28,6 +28,7 @@ _SAME_TAKE = 3.5  # likeness; stricter than a replay's, since takes of one sitti
 _OTHER_WORDS = -1.0  # phrase score; lenient, because one take is a rough model of a phrase
 _OTHER_VOICE = -3.5  # log-likelihood ratio
 _ODD_VOICE_GAP = 9.0  # where two takes agree this much better, a take that merely fails to match is odd too
+_LEAST_LENGTH_RATIO, _SLACK_S = 0.65, 0.2  # a much shorter take has lost part of the phrase
 _NO_STATES = np.empty((0, 0), np.float32)
 
 _ODD = {
@@ -138,9 +139,8 @@ def _refusal(takes: Sequence[_Take], kind: str) -> Refusal | None:
 def _free(world: World, takes: Sequence[_Take]) -> tuple[Voiceprint, Refusal | None]:
     phrase = Phrase(world, [""], [_NO_STATES])
     long = [take for take in _used(takes) if take.whole.quality.speech_s >= rules.LEAST_FREE_SPEECH_S]
-    doubt = _check_voices(
-        world, phrase, long, [phrase.reduce([take.whole.free])[0] for take in long if take.whole.free]
-    )
+    reduced = [phrase.reduce([take.whole.free])[0] for take in long if take.whole.free]
+    doubt = _check_voices(world, phrase, long, reduced)
     raw = [take.whole.free for take in _used(takes) if take.whole.free]
     voiceprint = Voiceprint.of(world.id, "", [phrase.reduce([run])[0] for run in joined_for_enrolment(raw)], _NO_STATES)
     return replace(voiceprint, takes=len(raw)), doubt
@@ -158,9 +158,8 @@ def _fixed(world: World, text: str, takes: Sequence[_Take]) -> tuple[Voiceprint 
     aligned = {number: alignment for number, alignment in alignments.items() if alignment}
     if not laid:
         fitting = [_fits(phrase, aligned[take.number]) for take in _used(takes)]
-        doubt = _single_out(
-            _used(takes), fitting, Refusal("different_phrase", "The takes do not seem to hold this phrase.")
-        )
+        other_words = Refusal("different_phrase", "The takes do not seem to hold this phrase.")
+        doubt = _single_out(_used(takes), fitting, other_words)
     reduced = {take.number: phrase.reduce(aligned[take.number].words)[0] for take in _used(takes)}
     doubt = doubt or _check_voices(world, phrase, _used(takes), list(reduced.values()))
     kept = [reduced[take.number] for take in _used(takes)]
@@ -187,7 +186,9 @@ def _check_words(world: World, text: str, takes: Sequence[_Take]) -> Refusal | N
         for column, other in enumerate(takes):
             alignment = _aligned(world, phrase, other.passages) if column != row else None
             agree[row, column] = alignment is not None and _fits(phrase, alignment)
-    belongs = [bool(row.any()) for row in agree | agree.T]
+    lengths = np.array([take.whole.quality.speech_s for take in takes])
+    alike = np.minimum.outer(lengths, lengths) > _LEAST_LENGTH_RATIO * np.maximum.outer(lengths, lengths) - _SLACK_S
+    belongs = [bool(row.any()) for row in (agree | agree.T) & alike]
     doubt = _single_out(takes, belongs, _all_differ(takes, "different_phrase", "the same words"))
     if doubt:  # one HMM cannot be laid over different words, so the fullest take alone is usable
         fullest = max(takes, key=lambda take: take.whole.quality.speech_s)

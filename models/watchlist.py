@@ -10,7 +10,7 @@ from sayso.models.projection import Projection
 from sayso.models.recording import Progress
 from sayso.models.world import FREE, World
 
-SAME_VOICE = 0.6  # cosine
+SAME_VOICE = 0.4  # a cosine that about one call in a thousand by another voice reaches
 _TAG_BYTES = 4
 
 

@@ -61,15 +61,11 @@ class World:
         try:
             passage = self.background.explain(self.front_end.frames(self.front_end.segments(burst)[0]))
             align([self.background.speech.gaussians], [passage], self.front_end.frame_s).result()
+            frames, speech = passage.frames, self.background.speech
+            trained = next(iter(self.phrases.values()), speech)
             for kind, scorer in self.scorers.items():
-                hmm = (
-                    next(iter(self.phrases.values()), self.background.speech)
-                    if kind == TRAINED
-                    else self.background.speech
-                )
-                raw = Statistics.collect(
-                    passage.assigned.clip(0, 0), passage.frames.voice, passage.frames.weight, len(hmm.origins), 1
-                )
+                hmm = trained if kind == TRAINED else speech
+                raw = Statistics.collect(0 * passage.assigned, frames.voice, frames.weight, len(hmm.origins), 1)
                 take = scorer.comparison.backend.reduce(raw, hmm)[None]
                 scorer.comparison.scores(take, take, take.counts, hmm.cohort)
         except (ValueError, IndexError, AssertionError) as error:

@@ -143,6 +143,7 @@ def test_a_score_that_is_no_number_is_not_accepted():
     ("odd", "reason"),
     [
         ((1, "something else again", 9), "different_phrase"),
+        ((1, "open", 9), "different_phrase"),
         ((2, PHRASE, 9), "different_voice"),
         ((1, PHRASE, 0), "duplicate_take"),
     ],

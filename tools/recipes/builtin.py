@@ -58,8 +58,10 @@ def all_groups(world: World, heard: Sequence[Heard]) -> dict[str, list[Group]]:
 
 
 def _scorer(groups: Sequence[Group], heard: Sequence[Heard], progress: Reporter) -> Scorer:
-    """Calibrated with a whole language held out, speakers and phrases alike, as a new user's will be."""
-    blocks, backend = training.cross_validate(groups, training.fit_projection, communities(heard), False, progress)
+    """Calibrated on new speakers of a language that the back end knows, and on a whole language held out."""
+    languages = communities(heard)
+    folds = training.speaker_folds(groups)[:6] + (languages if len(languages) > 1 else [])
+    blocks, backend = training.cross_validate(groups, training.fit_projection, folds, False, progress)
     return validation.calibrated(blocks, groups, Comparison(backend), rescale=True)
 
 

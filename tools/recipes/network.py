@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 from torch import nn
 from torch.nn import functional
 
@@ -104,7 +105,7 @@ def make_examples(background: Sequence[LabelledTake], lines: Lines) -> list[Exam
     lines = replace(lines, noises=[*lines.noises, *more_noise, examples.knocks(60 * RATE, rng)])
     speakers = sorted({take.speaker for take in background})
     own = [[take.samples for take in background if take.speaker == speaker] for speaker in speakers]
-    with get_context("spawn").Pool(2) as pool:
+    with get_context("spawn").Pool(2, threadpool_limits, (1,)) as pool:
         spoken = pool.starmap(partial(examples.speaker_examples, lines=lines), enumerate(own), chunksize=8)
     return [example for each in spoken for example in each] + list(examples.speechless_examples(1200, lines))
 
