@@ -15,7 +15,7 @@ from sayso.models.watchlist import voice_of
 from sayso.models.world import World
 
 MAX_SECONDS = 60
-_BATCH_SAMPLES = RATE // 10  # a kernel call costs more than analysing one chunk, so chunks gather first
+_BATCH_SAMPLES = RATE // 5  # a kernel call costs more than analysing one chunk, so chunks gather first
 
 
 class Attempt:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from sayso.daemon import policy as rules
-from sayso.daemon.policy import Policy, Verdict
+from sayso.daemon.policy import Policy, Verdict, Words
 from sayso.models.alignment import Aligner
 from sayso.models.claim import Phrase
 from sayso.models.hmm import Passage
@@ -24,7 +24,7 @@ class _Finding(NamedTuple):
     so_far: Progress
     take: list[Statistics]
     score: float
-    phrase_score: float | None
+    words: Words | None
     threshold: float
     strict_threshold: float  # for learning, and for accepting free speech early
 
@@ -68,8 +68,9 @@ class Judge:
             return Verdict(rules.UNDECIDED, "too_short", rules.MESSAGES["too_short"], quality=so_far.quality)
         quality, fingerprint = found.so_far.quality, found.so_far.fingerprint
         least_s = rules.LEAST_FREE_SPEECH_S if self._phrase.free else _LEAST_SPEECH * self._phrase.usual_s
-        decision, reason = rules.decide(found.score - found.threshold, found.phrase_score, quality, least_s)
-        return Verdict(decision, reason, rules.MESSAGES[reason], found.score, found.phrase_score, quality, fingerprint)
+        decision, reason = rules.decide(found.score - found.threshold, found.words, quality, least_s)
+        phrase_score = found.words.score if found.words else None
+        return Verdict(decision, reason, rules.MESSAGES[reason], found.score, phrase_score, quality, fingerprint)
 
     def lessons(self, claim: int) -> dict[str, Update]:
         """What an accepted take may teach each voiceprint: nothing, unless the enrolment alone accepts it too."""
@@ -95,5 +96,6 @@ class Judge:
         scores = self._phrase.score(claims, take, so_far.quality.snr_db, fit)
         rates = (self._rate, self._rate / rules.LEARNING_CAUTION)
         thresholds = (self._phrase.scorer.calibration.threshold(scores.given, rate).tolist() for rate in rates)
-        words = [None] * len(claims) if scores.phrase is None else scores.phrase.tolist()
+        fits = fit is not None and fit >= self._phrase.scorer.least_fit
+        words = [None] * len(claims) if scores.phrase is None else [Words(s, fits) for s in scores.phrase.tolist()]
         return [_Finding(so_far, take, *each) for each in zip(scores.values.tolist(), words, *thresholds, strict=True)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from sayso.dsp.refusal import Refusal
 from sayso.models.recording import Quality
@@ -19,7 +20,6 @@ FULL_FREE_SPEECH_S = 8.0  # free speech is decided here at the latest
 EARLY_FREE_SPEECH_S = 2.0
 CLEAR_MISMATCH = -5.0  # a log-likelihood ratio at which more speech is not worth waiting for
 LEARNING_CAUTION = 5  # learning, and accepting early, need a false-accept rate this many times lower
-OTHER_WORDS = -4.0  # a phrase score at which the words are beyond doubt not the expected ones
 UNCLEAR_MARGIN = 1.0  # this close under the threshold, another try is worth asking for
 
 MESSAGES = {
@@ -41,6 +41,11 @@ class Policy:
     def __post_init__(self) -> None:
         if not 0.0001 <= self.false_accept_rate <= 0.1:
             raise Refusal("bad_setting", "The false-accept rate must lie between 0.0001 and 0.1.")
+
+
+class Words(NamedTuple):
+    score: float  # above 0 where they are the expected ones, as this speaker says them
+    fit_anyone: bool  # whether they fit the phrase's HMM, whoever said them
 
 
 @dataclass(frozen=True)
@@ -72,15 +77,17 @@ def unusable(quality: Quality, least_speech_s: float = LEAST_SPEECH_S) -> str | 
     return "clipped" if quality.clipped > MOST_CLIPPED else None
 
 
-def decide(margin: float, phrase_score: float | None, quality: Quality, least_speech_s: float) -> tuple[str, str]:
+def decide(margin: float, words: Words | None, quality: Quality, least_speech_s: float) -> tuple[str, str]:
     """The decision and its reason, from how far the score lies above its threshold. A NaN passes no test here."""
     if reason := unusable(quality, max(least_speech_s, LEAST_SPEECH_S)):
         return UNDECIDED, reason
-    if margin >= 0 and (phrase_score is None or phrase_score >= 0):
+    right_words = words is None or words.score >= 0
+    if margin >= 0 and right_words:
         return ACCEPT, "match"
     if quality.snr_db < DOUBTFUL_SNR_DB:
         return UNDECIDED, "too_noisy"
-    # Another voice also fits a speaker's own phrase a little worse, which must not be reported as other words.
-    if phrase_score is not None and phrase_score < (OTHER_WORDS if margin < -UNCLEAR_MARGIN else 0):
+    near = margin > -UNCLEAR_MARGIN
+    # Another voice also says the right words unlike the speaker, which must not be reported as other words.
+    if words and not right_words and (near or not words.fit_anyone):
         return REJECT, "wrong_phrase"
-    return (UNDECIDED, "unclear") if margin > -UNCLEAR_MARGIN else (REJECT, "voice_mismatch")
+    return (UNDECIDED, "unclear") if near else (REJECT, "voice_mismatch")

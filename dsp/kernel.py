@@ -1,6 +1,8 @@
 """How numeric code runs: frame loops compiled, and matrix products on one thread."""
 
+import sys
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, TypeVar, cast
 
 from numba import njit
@@ -10,6 +12,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that they vectorise, but NaN keeps its meaning, so that it can never pass a threshold.
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
+
+# numba loads scipy.linalg and a second BLAS just to see that they exist. No kernel uses them, and they cost 16 MB.
+if "scipy.linalg" not in sys.modules:
+    sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
+    try:
+        import_module("numba.np.arraymath")
+    finally:
+        del sys.modules["scipy.linalg"]
 
 
 def kernel(function: Function) -> Function:

@@ -16,6 +16,7 @@ from sayso.dsp.lpcc import ORDER, analyse
 
 PAUSE_S = 0.5
 LONGEST_S = 6.0
+_GROWTH = RATE
 _SHORTEST_S = 0.12
 DEAD_DB = 8.0  # digital silence, or one step of dither
 _STEADY_DB = 7.0  # sound that varies less than this is a line's noise or a tone
@@ -35,15 +36,18 @@ class Segmenter:
     def __init__(self, hop: int, window: int) -> None:
         self._hop, self._taper = hop, _hamming(window)
         self._pause = round(PAUSE_S * RATE / hop)
-        longest = round(LONGEST_S * RATE / hop)
-        self._samples: Ints = np.empty((longest - 1) * hop + window, np.int16)
-        self._frames: Floats = np.empty((longest, ORDER + 1), np.float32)
+        self._longest = round(LONGEST_S * RATE / hop)
+        self._samples: Ints = np.empty(0, np.int16)
+        self._frames: Floats = np.empty((0, ORDER + 1), np.float32)
         self._filled = np.zeros(2, np.int64)  # samples and frames held
 
     def feed(self, samples: Ints) -> Iterator[Segment]:
         """Each segment that ends within these 16-bit samples."""
+        if len(self._frames) < self._longest and self._filled[0] + len(samples) >= len(self._samples):
+            self._grow(int(self._filled[0]) + len(samples))
+        limits = self._hop, self._pause, self._longest
         while True:
-            taken, cut = _fill(samples, self._samples, self._frames, self._filled, self._taper, self._hop, self._pause)
+            taken, cut = _fill(samples, self._samples, self._frames, self._filled, self._taper, *limits)
             if not cut:
                 return
             yield self._cut(cut)
@@ -53,6 +57,13 @@ class Segmenter:
         """Whatever is left. Feed nothing afterwards."""
         held = int(self._filled[1])
         return self._cut(held) if held * self._hop >= _SHORTEST_S * RATE else None
+
+    def _grow(self, needed: int) -> None:
+        """Most calls never fill the longest segment, and a daemon holds a thousand of them."""
+        frames = min((needed + _GROWTH) // self._hop, self._longest)
+        samples = (frames - 1) * self._hop + len(self._taper)
+        self._samples = np.concatenate([self._samples, np.empty(samples - len(self._samples), np.int16)])
+        self._frames = np.concatenate([self._frames, np.empty((frames - len(self._frames), ORDER + 1), np.float32)])
 
     def _cut(self, count: int) -> Segment:
         samples, frames = self._filled.tolist()
@@ -86,7 +97,7 @@ def _hamming(size: int) -> Floats:
 
 @kernel
 def _fill(
-    new: Ints, samples: Ints, frames: Floats, filled: Ints, taper: Floats, hop: int, pause: int
+    new: Ints, samples: Ints, frames: Floats, filled: Ints, taper: Floats, hop: int, pause: int, longest: int
 ) -> tuple[int, int]:
     """Buffer and analyse `new` until a cut falls due. Returns the samples taken, and the frames to cut off or 0."""
     taken = 0
@@ -102,7 +113,7 @@ def _fill(
             return taken, 0
         analyse(samples[start:], taper, hop, frames[filled[1] : filled[1] + 1])
         filled[1] += 1
-        cut = _find_cut(frames[: filled[1], 0], pause, len(frames))
+        cut = _find_cut(frames[: filled[1], 0], pause, longest)
         if cut:
             return taken, cut
 

@@ -57,7 +57,7 @@ class Scorer:
 
     comparison: Comparison
     calibration: Calibration
-    least_fit: float = 0.0  # for enrolment, which has no voiceprint yet: an alignment that fits worse holds other words
+    least_fit: float = 0.0  # an alignment that fits worse holds other words
 
 
 def _standardised(scores: Floats, impostors: Floats, axis: int) -> Floats:

@@ -6,7 +6,7 @@ from speech import PHRASE, WORDS, labelled_takes, verify, voiceprint_of, world_o
 
 from sayso.daemon.attempt import Attempt
 from sayso.daemon.enrolment import enrol
-from sayso.daemon.policy import Policy, decide
+from sayso.daemon.policy import Policy, Words, decide
 from sayso.dsp.refusal import Refusal
 from sayso.models.recording import Quality
 from sayso.models.training import train_world
@@ -135,8 +135,8 @@ def test_noise_and_short_takes_are_undecided():
 
 def test_a_score_that_is_no_number_is_not_accepted():
     good = Quality(2.0, 30.0, 0.0)
-    assert decide(1.0, 1.0, good, 1.0)[0] == "accept"
-    assert "accept" not in (decide(np.nan, 1.0, good, 1.0)[0], decide(1.0, np.nan, good, 1.0)[0])
+    assert decide(1.0, Words(1.0, True), good, 1.0)[0] == "accept"
+    assert "accept" not in (decide(np.nan, None, good, 1.0)[0], decide(1.0, Words(np.nan, True), good, 1.0)[0])
 
 
 @pytest.mark.parametrize(
