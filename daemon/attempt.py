@@ -61,8 +61,9 @@ class Attempt:
         return replace(verdict, voice=voice_of(self._world, [progress]), updates=updates)
 
     def _flush(self) -> None:
-        samples = to_linear(self._pending, self._encoding)
-        self._pending = self._pending[len(samples) * self._sample_bytes :]
+        wanted = self._pending[: max(self._room, 0) * self._sample_bytes]  # an hour's upload is not even decoded
+        samples = to_linear(wanted, self._encoding)
+        self._pending = wanted[len(samples) * self._sample_bytes :]
         self._listen(samples)
 
     def _listen(self, samples: Ints) -> None:

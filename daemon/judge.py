@@ -16,6 +16,7 @@ from sayso.models.world import World
 
 _GIVE_UP_AFTER_S = 2.5  # of quiet, after speech that never completed the phrase
 _LEAST_SPEECH, _MOST_SPEECH = 0.4, 3.0  # times the phrase's usual length
+_FAR_VOICE = -8.5  # a score below any that the speaker gets for saying other words
 
 Claim = Sequence[Voiceprint]
 
@@ -96,6 +97,10 @@ class Judge:
         scores = self._phrase.score(claims, take, so_far.quality.snr_db, fit)
         rates = (self._rate, self._rate / rules.LEARNING_CAUTION)
         thresholds = (self._phrase.scorer.calibration.threshold(scores.given, rate).tolist() for rate in rates)
-        fits = fit is not None and fit >= self._phrase.scorer.least_fit
-        words = [None] * len(claims) if scores.phrase is None else [Words(s, fits) for s in scores.phrase.tolist()]
-        return [_Finding(so_far, take, *each) for each in zip(scores.values.tolist(), words, *thresholds, strict=True)]
+        values = scores.values.tolist()
+        words: list[Words | None] = [None] * len(claims)
+        if fit is not None and scores.phrase is not None:
+            # A laid HMM is one speaker's own, so a very different voice fits it badly whatever it says.
+            excused = (scores.values < _FAR_VOICE) & self._phrase.laid | (fit >= self._phrase.scorer.least_fit)
+            words = list(map(Words, scores.phrase.tolist(), excused.tolist()))
+        return [_Finding(so_far, take, *each) for each in zip(values, words, *thresholds, strict=True)]

@@ -45,7 +45,7 @@ class Policy:
 
 class Words(NamedTuple):
     score: float  # above 0 where they are the expected ones, as this speaker says them
-    fit_anyone: bool  # whether they fit the phrase's HMM, whoever said them
+    plausible: bool  # as the expected ones in another voice
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,6 @@ def decide(margin: float, words: Words | None, quality: Quality, least_speech_s:
         return UNDECIDED, "too_noisy"
     near = margin > -UNCLEAR_MARGIN
     # Another voice also says the right words unlike the speaker, which must not be reported as other words.
-    if words and not right_words and (near or not words.fit_anyone):
+    if words and not right_words and (near or not words.plausible):
         return REJECT, "wrong_phrase"
     return (UNDECIDED, "unclear") if near else (REJECT, "voice_mismatch")

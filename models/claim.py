@@ -29,8 +29,8 @@ class Phrase:
         """`states` holds each word's laid state means, or an empty array where the world has its own HMM."""
         self._world, self._words = world, list(zip(words, states, strict=True))
         self.free = not words[0]
-        laid = any(means.size for means in states)
-        self.scorer: Scorer = world.scorers[FREE if self.free else LAID if laid else TRAINED]
+        self.laid = any(means.size for means in states)
+        self.scorer: Scorer = world.scorers[FREE if self.free else LAID if self.laid else TRAINED]
 
     @cached_property
     def hmms(self) -> list[Hmm]:

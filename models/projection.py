@@ -22,9 +22,7 @@ _HALF_WEIGHT_FRAMES = 2.0  # a state's frames are alike, so its weight saturates
 _OFFSET_DIMENSIONS = 128
 _TRAITS = 4
 _OFFSET_RIDGE, _OFFSET_CAP = 0.01, 0.2
-# Past the first few, the axes between speakers are the training speakers' own voices. Flattening those as hard would
-# turn these people away, should they ever enrol.
-_MEAN_RIDGE, _COMMON_AXES, _COMMON_CAP, _PERSONAL_CAP = 0.2, 8, 0.1, 3.0
+_MEAN_RIDGE, _COMMON_AXES, _COMMON_CAP = 0.2, 8, 0.1
 
 
 @dataclass(frozen=True)
@@ -68,8 +66,14 @@ class Projection:
         return _mean_square(differences[..., :-1]), differences[..., -1]
 
     @classmethod
-    def fit(cls, repetitions: Iterable[tuple[Statistics, Hmm]], mean_dimensions: int | None) -> Self:
-        """From batches of raw takes, each batch one speaker's takes of one phrase. The fusion is left to be fitted."""
+    def fit(
+        cls, repetitions: Iterable[tuple[Statistics, Hmm]], mean_dimensions: int | None, personal_cap: float
+    ) -> Self:
+        """From batches of raw takes, each batch one speaker's takes of one phrase. The fusion is left to be fitted.
+
+        Past the first few, the axes between speakers are these speakers' own voices. A low `personal_cap` flattens
+        them too, which serves strangers a little better, but turns these very people away should they enrol.
+        """
         rows = []
         for raw, hmm in repetitions:
             weights, means, offsets = _split(raw, hmm)
@@ -87,7 +91,7 @@ class Projection:
         axes, spread = _discriminants(offset_within, offset_between, _OFFSET_RIDGE)
         offset_axes = (axes / np.sqrt(1 + spread / _OFFSET_CAP))[:, :_OFFSET_DIMENSIONS]
         axes, spread = _discriminants(within, between, _MEAN_RIDGE)
-        caps = np.where(np.arange(len(spread)) < _COMMON_AXES, _COMMON_CAP, _PERSONAL_CAP)
+        caps = np.where(np.arange(len(spread)) < _COMMON_AXES, _COMMON_CAP, personal_cap)
         mean_axes = np.hstack([axes[:, :_TRAITS], (axes / np.sqrt(1 + spread / caps))[:, :mean_dimensions]])
         sound_scales = 1 / (offset_within[:, -hmm.gaussians.means.shape[1] :].std(axis=0) + 1e-6)
         fitted = (offset_axes, mean_axes, sound_scales, np.zeros(len(CUES)))

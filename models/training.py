@@ -30,7 +30,7 @@ RELEVANCE = 14.0
 SESSION_RANK = 20
 PAPER_FRONT_END = FrontEnd(hop=80, window=200)
 PAPER_STATE_S = 0.045  # two states a phoneme
-PAPER_FREE_SCORING = ("fuse", "zt")
+PAPER_FREE_SCORING = ("normal", "zt")
 _PAPER_GAUSSIANS = 256
 _FREE_MEAN_DIMENSIONS = 448  # free speech gains little from more, and the watchlist pays for each
 _PAUSE_GAUSSIANS = 4
@@ -170,9 +170,9 @@ def cross_validate(
     return validation.fused(blocks, fit(groups, everyone))
 
 
-def fit_projection(groups: Sequence[Group], speakers: Collection[str]) -> Projection:
+def fit_projection(groups: Sequence[Group], speakers: Collection[str], personal_cap: float = 3.0) -> Projection:
     repetitions = ((group.speakers[name].raw, group.hmm) for group in groups for name in group.claimants(speakers))
-    return Projection.fit(repetitions, None if groups[0].phrase else _FREE_MEAN_DIMENSIONS)
+    return Projection.fit(repetitions, None if groups[0].phrase else _FREE_MEAN_DIMENSIONS, personal_cap)
 
 
 def fit_gamma(_groups: Sequence[Group], _speakers: Collection[str]) -> LikelihoodRatio:

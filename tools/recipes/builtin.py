@@ -5,6 +5,7 @@ python -m sayso.tools.recipes.builtin CORPUS --out models/builtin.world
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
@@ -26,6 +27,8 @@ from sayso.tools.manifest import read_manifest
 
 STATE_S = 0.06
 GAUSSIANS = 128
+SECOND_HANDSET = 0.5
+PERSONAL_CAP = 0.1  # no user of the built-in model is one of its training speakers
 
 
 def corpus_lines(corpus: Path) -> Lines:
@@ -47,7 +50,10 @@ def fit_world(
     world = World(
         "default", front_end, STATE_S, training.train_background(front_end, speech, GAUSSIANS), {}, {}
     ).saved()
-    heard = training.hear(world, calls, progress)
+    # Some calls pass a second handset, so that what handsets change is learned, and callers who share one stay apart.
+    handsets = Lines(snr_db=(50, 50), rooms=0, codecs=("ulaw",))
+    varied = [t._replace(samples=handsets.call(t.samples, rng)) if rng.random() < SECOND_HANDSET else t for t in calls]
+    heard = training.hear(world, varied, progress)
     scorers = {kind: _scorer(groups, heard, progress) for kind, groups in all_groups(world, heard).items()}
     return replace(world, scorers=scorers).saved()
 
@@ -61,7 +67,8 @@ def _scorer(groups: Sequence[Group], heard: Sequence[Heard], progress: Reporter)
     """Calibrated on new speakers of a language that the back end knows, and on a whole language held out."""
     languages = communities(heard)
     folds = training.speaker_folds(groups)[:6] + (languages if len(languages) > 1 else [])
-    blocks, backend = training.cross_validate(groups, training.fit_projection, folds, False, progress)
+    fit = partial(training.fit_projection, personal_cap=PERSONAL_CAP)
+    blocks, backend = training.cross_validate(groups, fit, folds, False, progress)
     return validation.calibrated(blocks, groups, Comparison(backend), rescale=True)
 
 

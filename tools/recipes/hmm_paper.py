@@ -65,7 +65,7 @@ def _one_word(
             else -np.inf
         )
 
-    def timed(name: str, scorers: Sequence[Callable[[], float]]) -> None:
+    def timed(name: str, scorers: Sequence[Callable[[], object]]) -> None:
         start = time.process_time()
         for score in scorers:
             score()
@@ -94,5 +94,11 @@ def _one_word(
                 scores = LikelihoodRatio(gamma).compare(model[None], aligned, enrolled.counts[None])[0].tolist()
                 trials[f"γ = {name}, synchronous", size] += zip(scores, genuine, strict=True)
         if first:
-            timed("synchronous", [partial(synchronous_score, call, model) for call in tests])
-            timed("separate", [partial(separate_score, client, hmm, call.passages, frame_s) for call in tests])
+            timed("one Viterbi pass", [partial(align, [hmm.gaussians], call.passages, frame_s) for call in tests])
+            timed(
+                "synchronous: one pass, statistics and score",
+                [partial(synchronous_score, call, model) for call in tests],
+            )
+            timed(
+                "separate: two passes", [partial(separate_score, client, hmm, call.passages, frame_s) for call in tests]
+            )
