@@ -65,7 +65,8 @@ class Calibration:
         return worst
 
     def _bounded(self, given: Floats) -> Floats:
-        return np.minimum(np.maximum(given, self.bounds[0]), self.bounds[1])
+        bounded: Floats = np.minimum(np.maximum(given, self.bounds[0]), self.bounds[1])
+        return bounded
 
     @classmethod
     def fit(cls, raw: Floats, words: Floats, given: Floats, is_target: Flags, rescale: bool = True) -> Self:
