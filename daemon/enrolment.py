@@ -22,7 +22,7 @@ from sayso.models.watchlist import voice_of
 from sayso.models.world import FREE, LAID, World
 
 LEAST_TAKES = 2
-LEAST_FREE_SPEECH_S = 6.0
+LEAST_FREE_ENROLMENT_S = 6.0
 LONGEST_PHRASE_S = 10.0
 _SAME_TAKE = 3.5  # likeness; stricter than a replay's, since takes of one sitting are very alike
 _OTHER_WORDS = -1.0  # phrase score; lenient, because one take is a rough model of a phrase
@@ -126,12 +126,12 @@ def _refusal(takes: Sequence[_Take], kind: str) -> Refusal | None:
     if odd := [take.report for take in unused if take.report.reason in _ODD]:
         return Refusal(odd[0].reason, " ".join(report.message for report in odd))
     speech_s = sum(take.whole.quality.speech_s for take in _used(takes))
-    if speech_s >= LEAST_FREE_SPEECH_S if kind == FREE else len(_used(takes)) >= LEAST_TAKES:
+    if speech_s >= LEAST_FREE_ENROLMENT_S if kind == FREE else len(_used(takes)) >= LEAST_TAKES:
         return None
     if unused:
         return Refusal(unused[0].report.reason, f"Take {unused[0].number} cannot be used. {unused[0].report.message}")
     if kind == FREE:
-        needed = f"Free speech needs {LEAST_FREE_SPEECH_S:.0f} s of speech, and the takes hold {speech_s:.1f} s."
+        needed = f"Free speech needs {LEAST_FREE_ENROLMENT_S:.0f} s of speech, and the takes hold {speech_s:.1f} s."
         return Refusal("too_short", f"{needed} Add more, or name the phrase if they all say the same one.")
     return Refusal("too_few_takes", f"A phrase needs at least {LEAST_TAKES} takes. Record another.")
 
