@@ -53,8 +53,7 @@ class Attempt:
         """The verdict on this take alone. Whether it is a replay is for `policy.unless_replayed` to say."""
         self._flush()
         if not self._ready:
-            self._ready = True
-            self._judge.hear(self._recording.finish(), self._recording.progress)
+            self._end_audio()
         progress = self._recording.progress
         verdict = self._judge.verdict(0, progress)
         updates = self._judge.lessons(0) if verdict.decision == rules.ACCEPT else {}
@@ -75,8 +74,11 @@ class Attempt:
                 return
         self._room -= len(samples)
         if self._room <= 0:
-            self._ready = True
-            self._judge.hear(self._recording.finish(), self._recording.progress)
+            self._end_audio()
+
+    def _end_audio(self) -> None:
+        self._ready = True
+        self._judge.hear(self._recording.finish(), self._recording.progress)
 
 
 def warm_up(world: World) -> None:

@@ -16,7 +16,7 @@ from sayso.models.world import World
 
 _GIVE_UP_AFTER_S = 2.5  # of quiet, after speech that never completed the phrase
 _LEAST_SPEECH, _MOST_SPEECH = 0.4, 3.0  # times the phrase's usual length
-_FAR_VOICE = -8.5  # a score below any that the speaker gets for saying other words
+_FAR_VOICE = -8.5  # the speaker saying other words scores above this about 19 times in 20
 
 Claim = Sequence[Voiceprint]
 
