@@ -9,7 +9,9 @@ from sayso.daemon.policy import Policy, Verdict
 from sayso.dsp.arrays import RATE, Floats, Ints
 from sayso.dsp.g711 import sample_bytes, to_linear
 from sayso.models import replay
+from sayso.models.gaussians import Gaussians
 from sayso.models.recording import Recording, to_16_bit
+from sayso.models.take import Take
 from sayso.models.voiceprint import Voiceprint
 from sayso.models.watchlist import voice_of
 from sayso.models.world import World
@@ -22,42 +24,40 @@ class Attempt:
     def __init__(
         self, world: World, voiceprints: Sequence[Voiceprint], policy: Policy, encoding: str = "s16le"
     ) -> None:
-        self._world, self._encoding, self._free = world, encoding, not voiceprints[0].phrase
+        self._encoding, self._free = encoding, not voiceprints[0].phrase
         self._sample_bytes = sample_bytes(encoding)
         self._batch_bytes = _BATCH_SAMPLES * self._sample_bytes
         self._pending = b""
         self._room = MAX_SECONDS * RATE
-        self._ready = False
-        self._recording = Recording(world, self._free)
+        self._take: Take | None = None  # once it is complete
+        self._recording = Recording(world)
         self._judge = Judge(world, [voiceprints], policy)
 
     def feed(self, chunk: bytes) -> bool:
         """Whether the attempt is ready to conclude. Audio after that point is ignored."""
-        if not self._ready:
+        if self._take is None:
             self._pending += chunk
             if len(self._pending) >= self._batch_bytes:
                 self._flush()
-        return self._ready
+        return self._take is not None
 
     def feed_samples(self, samples: Floats) -> bool:
         self._listen(to_16_bit(samples))
-        return self._ready
+        return self._take is not None
 
     @property
     def speech_needed_s(self) -> float:
         """Free speech: the most that may still be needed. It depends on length alone, so it gives no score away."""
-        waiting = self._free and not self._ready
-        return max(rules.FULL_FREE_SPEECH_S - self._recording.progress.quality.speech_s, 0.0) if waiting else 0.0
+        waiting = self._free and self._take is None
+        return max(rules.FULL_FREE_SPEECH_S - self._recording.quality.speech_s, 0.0) if waiting else 0.0
 
     def conclude(self) -> Verdict:
         """The verdict on this take alone. Whether it is a replay is for `policy.unless_replayed` to say."""
         self._flush()
-        if not self._ready:
-            self._end_audio()
-        progress = self._recording.progress
-        verdict = self._judge.verdict(0, progress)
+        take = self._take or self._end_audio()
+        verdict = self._judge.verdict(0, take)
         updates = self._judge.lessons(0) if verdict.decision == rules.ACCEPT else {}
-        return replace(verdict, voice=voice_of(self._world, [progress]), updates=updates)
+        return replace(verdict, voice=voice_of(take.world, [take]), updates=updates)
 
     def _flush(self) -> None:
         wanted = self._pending[: max(self._room, 0) * self._sample_bytes]  # an hour's upload is not even decoded
@@ -66,22 +66,25 @@ class Attempt:
         self._listen(samples)
 
     def _listen(self, samples: Ints) -> None:
-        if self._ready:
+        if self._take is not None:
             return
-        for passage in self._recording.feed(samples[: self._room]):
-            if self._judge.hear(passage, self._recording.progress):
-                self._ready = True
+        for so_far in self._recording.feed(samples[: self._room]):
+            if self._judge.hear(so_far):
+                self._take = so_far
                 return
         self._room -= len(samples)
         if self._room <= 0:
             self._end_audio()
 
-    def _end_audio(self) -> None:
-        self._ready = True
-        self._judge.hear(self._recording.finish(), self._recording.progress)
+    def _end_audio(self) -> Take:
+        self._take = self._recording.finish()
+        self._judge.hear(self._take)
+        return self._take
 
 
 def warm_up(world: World) -> None:
     """Load or compile every kernel, so that the first caller does not wait for it."""
-    fingerprint = replay.extended(b"", world.rehearse().frames.spectra)
+    segment = world.rehearse()
+    Gaussians.cluster(segment.frames, 1, 1.0)
+    fingerprint = replay.extended(b"", segment.spectra)
     replay.was_heard(fingerprint, [fingerprint])

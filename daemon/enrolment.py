@@ -9,13 +9,13 @@ import numpy as np
 from sayso.daemon import policy as rules
 from sayso.dsp.arrays import Floats
 from sayso.dsp.refusal import Refusal
-from sayso.models.alignment import Alignment, align
+from sayso.models.alignment import Alignment
 from sayso.models.claim import Phrase
 from sayso.models.groups import joined_for_enrolment
-from sayso.models.hmm import Passage
-from sayso.models.recording import Progress, Quality, record
+from sayso.models.recording import record
 from sayso.models.replay import likeness
 from sayso.models.statistics import Statistics
+from sayso.models.take import Quality, Take
 from sayso.models.topology import lay_states
 from sayso.models.voiceprint import Update, Voiceprint
 from sayso.models.watchlist import voice_of
@@ -56,10 +56,9 @@ class Enrolment:
 
 
 @dataclass
-class _Take:
+class _Entry:
     number: int
-    whole: Progress
-    passages: list[Passage]
+    whole: Take
     report: TakeReport
 
     def set_aside(self, reason: str) -> None:
@@ -68,18 +67,16 @@ class _Take:
 
 
 def check_take(world: World, samples: Floats) -> TakeReport:
-    return _report(record(world, samples, free=False)[0])
+    return _report(record(world, samples))
 
 
 def enrol(world: World, phrase: str, takes: Sequence[Floats]) -> Enrolment:
-    return enrol_recorded(world, phrase, [record(world, samples, free=not phrase) for samples in takes])
+    return enrol_recorded(world, phrase, [record(world, samples) for samples in takes])
 
 
-def enrol_recorded(world: World, phrase: str, recorded: Sequence[tuple[Progress, list[Passage]]]) -> Enrolment:
+def enrol_recorded(world: World, phrase: str, recorded: Sequence[Take]) -> Enrolment:
     kind = world.kind(phrase)
-    takes = [
-        _Take(number, whole, passages, _report(whole, phrase)) for number, (whole, passages) in enumerate(recorded, 1)
-    ]
+    takes = [_Entry(number, whole, _report(whole, phrase)) for number, whole in enumerate(recorded, 1)]
     for earlier, later in combinations(_used(takes), 2):
         if likeness(earlier.whole.fingerprint, later.whole.fingerprint) > _SAME_TAKE:
             later.set_aside("duplicate_take")
@@ -95,18 +92,18 @@ def enrol_recorded(world: World, phrase: str, recorded: Sequence[tuple[Progress,
     )
 
 
-def supervised_update(world: World, voiceprint: Voiceprint, whole: Progress, passages: list[Passage]) -> Update | None:
+def supervised_update(world: World, voiceprint: Voiceprint, whole: Take) -> Update | None:
     """An update from a take known to be the speaker's, or None if enrolment would not use it."""
     phrase = Phrase(world, [voiceprint.phrase], [voiceprint.states])
     if not _report(whole, voiceprint.phrase).used:
         return None
-    if phrase.free and whole.free:
-        return Update.of(phrase.reduce([whole.free])[0])
-    alignment = _aligned(world, phrase, passages)
+    if phrase.free:
+        return Update.of(phrase.reduce([whole.free()])[0])
+    alignment = _aligned(phrase, whole)
     return Update.of(phrase.reduce(alignment.words)[0]) if alignment and _fits(phrase, alignment) else None
 
 
-def _report(whole: Progress, phrase: str = "") -> TakeReport:
+def _report(whole: Take, phrase: str = "") -> TakeReport:
     if absence := whole.absence():
         return TakeReport(False, absence.reason, absence.message, whole.quality)
     if reason := rules.unusable(whole.quality):
@@ -117,11 +114,11 @@ def _report(whole: Progress, phrase: str = "") -> TakeReport:
     return TakeReport(True, "ok", "The take is good.", whole.quality)
 
 
-def _used(takes: Sequence[_Take]) -> list[_Take]:
+def _used(takes: Sequence[_Entry]) -> list[_Entry]:
     return [take for take in takes if take.report.used]
 
 
-def _refusal(takes: Sequence[_Take], kind: str) -> Refusal | None:
+def _refusal(takes: Sequence[_Entry], kind: str) -> Refusal | None:
     unused = [take for take in takes if not take.report.used]
     if odd := [take.report for take in unused if take.report.reason in _ODD]:
         return Refusal(odd[0].reason, " ".join(report.message for report in odd))
@@ -136,22 +133,22 @@ def _refusal(takes: Sequence[_Take], kind: str) -> Refusal | None:
     return Refusal("too_few_takes", f"A phrase needs at least {LEAST_TAKES} takes. Record another.")
 
 
-def _free(world: World, takes: Sequence[_Take]) -> tuple[Voiceprint, Refusal | None]:
+def _free(world: World, takes: Sequence[_Entry]) -> tuple[Voiceprint, Refusal | None]:
     phrase = Phrase(world, [""], [_NO_STATES])
     long = [take for take in _used(takes) if take.whole.quality.speech_s >= rules.LEAST_FREE_SPEECH_S]
-    reduced = [phrase.reduce([take.whole.free])[0] for take in long if take.whole.free]
+    reduced = [phrase.reduce([take.whole.free()])[0] for take in long]
     doubt = _check_voices(world, phrase, long, reduced)
-    raw = [take.whole.free for take in _used(takes) if take.whole.free]
+    raw = [take.whole.free() for take in _used(takes)]
     voiceprint = Voiceprint.of(world.id, "", [phrase.reduce([run])[0] for run in joined_for_enrolment(raw)], _NO_STATES)
     return replace(voiceprint, takes=len(raw)), doubt
 
 
-def _fixed(world: World, text: str, takes: Sequence[_Take]) -> tuple[Voiceprint | None, Refusal | None]:
+def _fixed(world: World, text: str, takes: Sequence[_Entry]) -> tuple[Voiceprint | None, Refusal | None]:
     laid = world.kind(text) == LAID
     doubt = _check_words(world, text, _used(takes)) if laid else None
     states = _lay(world, _used(takes)) if laid else _NO_STATES
     phrase = Phrase(world, [text], [states])
-    alignments = {take.number: _aligned(world, phrase, take.passages) for take in _used(takes)}
+    alignments = {take.number: _aligned(phrase, take.whole) for take in _used(takes)}
     for take in _used(takes):
         if not alignments[take.number]:
             take.set_aside("different_phrase")
@@ -166,25 +163,26 @@ def _fixed(world: World, text: str, takes: Sequence[_Take]) -> tuple[Voiceprint 
     return Voiceprint.of(world.id, text, kept, states) if kept else None, doubt
 
 
-def _lay(world: World, takes: Sequence[_Take]) -> Floats:
-    return lay_states([take.passages for take in takes], world.background, world.front_end.frame_s, world.state_s)
+def _lay(world: World, takes: Sequence[_Entry]) -> Floats:
+    passages = [take.whole.passages for take in takes]
+    return lay_states(passages, world.background, world.front_end.frame_s, world.state_s)
 
 
-def _aligned(world: World, phrase: Phrase, passages: Sequence[Passage]) -> Alignment | None:
-    return align([phrase.hmms[0].gaussians], passages, world.front_end.frame_s).result()
+def _aligned(phrase: Phrase, take: Take) -> Alignment | None:
+    return take.aligned(phrase.hmms[0].gaussians)
 
 
 def _fits(phrase: Phrase, alignment: Alignment) -> bool:
     return alignment.fit - phrase.scorer.least_fit >= _OTHER_WORDS
 
 
-def _check_words(world: World, text: str, takes: Sequence[_Take]) -> Refusal | None:
+def _check_words(world: World, text: str, takes: Sequence[_Entry]) -> Refusal | None:
     """Lay the phrase from each take alone, and see which others fit it."""
     agree = np.zeros((len(takes), len(takes)), bool)
     for row, take in enumerate(takes):
         phrase = Phrase(world, [text], [_lay(world, [take])])
         for column, other in enumerate(takes):
-            alignment = _aligned(world, phrase, other.passages) if column != row else None
+            alignment = _aligned(phrase, other.whole) if column != row else None
             agree[row, column] = alignment is not None and _fits(phrase, alignment)
     lengths = np.array([take.whole.quality.speech_s for take in takes])
     alike = np.minimum.outer(lengths, lengths) > _LEAST_LENGTH_RATIO * np.maximum.outer(lengths, lengths) - _SLACK_S
@@ -196,7 +194,7 @@ def _check_words(world: World, text: str, takes: Sequence[_Take]) -> Refusal | N
     return doubt
 
 
-def _check_voices(world: World, phrase: Phrase, takes: Sequence[_Take], reduced: list[Statistics]) -> Refusal | None:
+def _check_voices(world: World, phrase: Phrase, takes: Sequence[_Entry], reduced: list[Statistics]) -> Refusal | None:
     """Try each take against each other one."""
     if len(takes) < 2:
         return None
@@ -210,12 +208,12 @@ def _check_voices(world: World, phrase: Phrase, takes: Sequence[_Take], reduced:
     return _single_out(takes, belongs, _all_differ(takes, "different_voice", "the same person"))
 
 
-def _all_differ(takes: Sequence[_Take], reason: str, what: str) -> Refusal:
+def _all_differ(takes: Sequence[_Entry], reason: str, what: str) -> Refusal:
     numbers = " and ".join(str(take.number) for take in takes)
     return Refusal(reason, f"Takes {numbers} do not seem to be of {what}. Record them again.")
 
 
-def _single_out(takes: Sequence[_Take], belongs: Sequence[bool], doubt: Refusal) -> Refusal | None:
+def _single_out(takes: Sequence[_Entry], belongs: Sequence[bool], doubt: Refusal) -> Refusal | None:
     """Set aside the takes that do not belong. If none does, none can be blamed, and `doubt` is returned."""
     if not any(belongs):
         return doubt if len(takes) > 1 else None

@@ -8,9 +8,8 @@ from sayso.daemon import policy as rules
 from sayso.daemon.policy import Policy, Verdict, Words
 from sayso.models.alignment import Aligner
 from sayso.models.claim import Phrase
-from sayso.models.hmm import Passage
-from sayso.models.recording import Progress
 from sayso.models.statistics import Statistics
+from sayso.models.take import Take
 from sayso.models.voiceprint import Update, Voiceprint
 from sayso.models.world import World
 
@@ -22,8 +21,8 @@ Claim = Sequence[Voiceprint]
 
 
 class _Finding(NamedTuple):
-    so_far: Progress
-    take: list[Statistics]
+    so_far: Take
+    reduced: list[Statistics]
     score: float
     words: Words | None
     threshold: float
@@ -31,36 +30,34 @@ class _Finding(NamedTuple):
 
 
 class Judge:
-    """Give `hear` each passage until it returns True or the take ends, then ask for each claim's `verdict`."""
+    """Give `hear` the take as it grows, until it returns True or the take ends, then ask for each claim's `verdict`."""
 
     def __init__(self, world: World, claims: Sequence[Claim], policy: Policy) -> None:
         self._claims, self._rate = claims, policy.false_accept_rate
         self._phrase = Phrase(world, [word.phrase for word in claims[0]], [word.states for word in claims[0]])
-        self._frame_s = world.front_end.frame_s
         self._findings: dict[int, _Finding] = {}
         self._closed = False
 
     @cached_property
     def _aligner(self) -> Aligner:
-        return Aligner([hmm.gaussians for hmm in self._phrase.hmms], self._frame_s)
+        return Aligner([hmm.gaussians for hmm in self._phrase.hmms])
 
-    def hear(self, passage: Passage | None, so_far: Progress) -> bool:
+    def hear(self, so_far: Take) -> bool:
         """Whether the rest of the take can be ignored."""
         speech_s = so_far.quality.speech_s
         if self._phrase.free:
-            if passage and speech_s >= rules.EARLY_FREE_SPEECH_S:
+            if not so_far.idle_s and speech_s >= rules.EARLY_FREE_SPEECH_S:
                 for claim, found in enumerate(self._assess(so_far)):
                     clear = not rules.CLEAR_MISMATCH <= found.score < found.strict_threshold
                     if clear or speech_s >= rules.FULL_FREE_SPEECH_S:
                         self._findings.setdefault(claim, found)
             return len(self._findings) == len(self._claims)
-        if passage is None:
+        if not (so_far.passages and self._aligner.catch_up(so_far.passages)):
             waited = speech_s > 0 and so_far.idle_s >= _GIVE_UP_AFTER_S
             return waited and speech_s > _LEAST_SPEECH * self._phrase.usual_s
-        self._aligner.hear(passage)
         return self._aligner.ended or speech_s > _MOST_SPEECH * self._phrase.usual_s + 2
 
-    def verdict(self, claim: int, so_far: Progress) -> Verdict:
+    def verdict(self, claim: int, so_far: Take) -> Verdict:
         if absence := so_far.absence():
             return Verdict(rules.UNDECIDED, absence.reason, absence.message)
         if claim not in self._findings and not self._closed:
@@ -79,28 +76,28 @@ class Judge:
         if found.score < found.strict_threshold or found.so_far.quality.snr_db < rules.DOUBTFUL_SNR_DB:
             return {}
         if any(word.updates for word in words):
-            [first] = self._scored([[word.as_enrolled() for word in words]], found.so_far, found.take, None)
+            [first] = self._scored([[word.as_enrolled() for word in words]], found.so_far, found.reduced, None)
             if first.score < first.threshold:
                 return {}
-        return {word.phrase: word.lesson(spoken) for word, spoken in zip(words, found.take, strict=True)}
+        return {word.phrase: word.lesson(spoken) for word, spoken in zip(words, found.reduced, strict=True)}
 
-    def _assess(self, so_far: Progress) -> list[_Finding]:
-        if self._phrase.free and so_far.free:
-            return self._scored(self._claims, so_far, self._phrase.reduce([so_far.free]), None)
-        if alignment := self._aligner.result():
+    def _assess(self, so_far: Take) -> list[_Finding]:
+        if self._phrase.free:
+            return self._scored(self._claims, so_far, self._phrase.reduce([so_far.free()]), None)
+        if alignment := self._aligner.result(so_far.voice):
             return self._scored(self._claims, so_far, self._phrase.reduce(alignment.words), alignment.fit)
         return []
 
     def _scored(
-        self, claims: Sequence[Claim], so_far: Progress, take: list[Statistics], fit: float | None
+        self, claims: Sequence[Claim], so_far: Take, reduced: list[Statistics], fit: float | None
     ) -> list[_Finding]:
-        scores = self._phrase.score(claims, take, so_far.quality.snr_db, fit)
+        scores = self._phrase.score(claims, reduced, so_far.quality.snr_db, fit)
         rates = (self._rate, self._rate / rules.LEARNING_CAUTION)
-        thresholds = (self._phrase.scorer.calibration.threshold(scores.given, rate).tolist() for rate in rates)
+        thresholds = self._phrase.scorer.calibration.thresholds_at(scores.given, *rates).tolist()
         values = scores.values.tolist()
         words: list[Words | None] = [None] * len(claims)
         if fit is not None and scores.phrase is not None:
             # A laid HMM is one speaker's own, so a very different voice fits it badly whatever it says.
             excused = (scores.values < _FAR_VOICE) & self._phrase.laid | (fit >= self._phrase.scorer.least_fit)
             words = list(map(Words, scores.phrase.tolist(), excused.tolist()))
-        return [_Finding(so_far, take, *each) for each in zip(values, words, *thresholds, strict=True)]
+        return [_Finding(so_far, reduced, *each) for each in zip(values, words, *thresholds, strict=True)]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from sayso.dsp.refusal import Refusal
-from sayso.models.recording import Quality
 from sayso.models.replay import was_heard
+from sayso.models.take import Quality
 from sayso.models.voiceprint import Update
 
 ACCEPT, REJECT, UNDECIDED = "accept", "reject", "undecided"

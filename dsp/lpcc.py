@@ -9,6 +9,7 @@ ORDER = 16
 PRE_EMPHASIS = 0.95
 _NOISE_CORRECTION = 1e-6  # keeps the recursion stable on a pure tone
 _QUANTISATION_POWER = 1.0  # of 16-bit samples: digital silence has an energy of 0 dB
+_TOGETHER = 10  # frames whose recursions run side by side, since each alone is a chain of dependent steps
 
 
 @kernel
@@ -17,27 +18,39 @@ def analyse(samples: Ints, taper: Floats, hop: int, frames: Floats) -> None:
 
     Row i depends on `samples[i * hop : i * hop + len(taper)]` alone, so chunking cannot change it.
     """
-    size = len(taper)
-    window = np.zeros(size + ORDER)
-    correlation, predictor, cepstra = np.empty(ORDER + 1), np.empty(ORDER + 1), np.empty(ORDER + 1)
-    for row in range(len(frames)):
-        piece = samples[row * hop : row * hop + size]
-        for i in range(1, size):
-            window[i] = (piece[i] - PRE_EMPHASIS * piece[i - 1]) * taper[i]
-        for lag in range(ORDER + 1):
-            shifted = window[lag:]
-            total = 0.0
-            for i in range(size):
-                total += window[i] * shifted[i]
-            correlation[lag] = total / size
-        correlation[0] = correlation[0] * (1 + _NOISE_CORRECTION) + _QUANTISATION_POWER
-        _levinson(correlation, predictor)
-        frames[row, 0] = 10 * np.log10(_speech_band_power(correlation) + _QUANTISATION_POWER)
-        for n in range(1, ORDER + 1):
-            total = predictor[n]
-            for k in range(1, n):
-                total += cepstra[k] * predictor[n - k] * k * (1 / n)
-            cepstra[n] = frames[row, n] = total
+    window, correlations = np.zeros(len(taper) + ORDER), np.zeros((ORDER + 1, _TOGETHER))
+    for first in range(0, len(frames), _TOGETHER):
+        rows = frames[first : first + _TOGETHER]
+        for row in range(len(rows)):
+            piece = samples[(first + row) * hop :]
+            for i in range(1, len(taper)):
+                window[i] = (piece[i] - PRE_EMPHASIS * piece[i - 1]) * taper[i]
+            _autocorrelate(window, correlations[:, row])
+            rows[row, 0] = 10 * np.log10(_speech_band_power(correlations[:, row]) + _QUANTISATION_POWER)
+        cepstra = _cepstra(_levinson(correlations))
+        for row in range(len(rows)):
+            for n in range(1, ORDER + 1):
+                rows[row, n] = cepstra[n, row]
+
+
+@kernel
+def _autocorrelate(window: Floats, correlation: Floats) -> None:
+    """`window` ends in ORDER zeros. Several lags share each pass over it."""
+    size = len(window) - ORDER
+    power = 0.0
+    for i in range(size):
+        power += window[i] * window[i]
+    correlation[0] = power / size * (1 + _NOISE_CORRECTION) + _QUANTISATION_POWER
+    for lag in range(1, ORDER + 1, 4):
+        later = window[lag:]
+        a = b = c = d = 0.0
+        for i in range(size):
+            a += window[i] * later[i]
+            b += window[i] * later[i + 1]
+            c += window[i] * later[i + 2]
+            d += window[i] * later[i + 3]
+        for step, total in enumerate((a, b, c, d)):
+            correlation[lag + step] = total / size
 
 
 @kernel
@@ -47,19 +60,34 @@ def _speech_band_power(correlation: Floats) -> float:
 
 
 @kernel
-def _levinson(correlation: Floats, predictor: Floats) -> None:
-    """Solve for `predictor[1:]`, such that x[t] is estimated by the sum of predictor[k] * x[t - k]."""
-    error = correlation[0]
+def _levinson(correlations: Floats) -> Floats:
+    """For each column, the predictor by which x[t] is the sum of predictor[k] * x[t - k], k from 1."""
+    predictor, before = np.zeros((ORDER + 1, _TOGETHER)), np.zeros((ORDER + 1, _TOGETHER))
+    error, reflection = correlations[0].copy(), np.empty(_TOGETHER)
     for m in range(1, ORDER + 1):
-        residue = correlation[m]
+        predictor, before = before, predictor
+        for j in range(_TOGETHER):
+            reflection[j] = correlations[m, j]
         for k in range(1, m):
-            residue -= predictor[k] * correlation[m - k]
-        reflection = residue / error
-        for k in range(1, m // 2 + 1):
-            low, high = predictor[k], predictor[m - k]
-            predictor[k], predictor[m - k] = low - reflection * high, high - reflection * low
-        predictor[m] = reflection
-        error *= 1 - reflection * reflection
+            for j in range(_TOGETHER):
+                reflection[j] -= before[k, j] * correlations[m - k, j]
+        for j in range(_TOGETHER):
+            predictor[m, j] = reflection[j] = reflection[j] / error[j]
+            error[j] *= 1 - reflection[j] * reflection[j]
+        for k in range(1, m):
+            for j in range(_TOGETHER):
+                predictor[k, j] = before[k, j] - reflection[j] * before[m - k, j]
+    return predictor
+
+
+@kernel
+def _cepstra(predictor: Floats) -> Floats:
+    cepstra = predictor.copy()
+    for n in range(2, ORDER + 1):
+        for k in range(1, n):
+            for j in range(_TOGETHER):
+                cepstra[n, j] += k / n * cepstra[k, j] * predictor[n - k, j]
+    return cepstra
 
 
 @kernel

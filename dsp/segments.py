@@ -6,19 +6,21 @@ take gives the same segments, and memory is bounded by the longest one.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
 from sayso.dsp.arrays import RATE, Floats, Ints
 from sayso.dsp.kernel import kernel
 from sayso.dsp.lpcc import ORDER, analyse
+from sayso.dsp.spectrum import log_mel
 
 PAUSE_S = 0.5
 LONGEST_S = 6.0
 _GROWTH = RATE
 _SHORTEST_S = 0.12
 DEAD_DB = 8.0  # digital silence, or one step of dither
+_FULL_SCALE = 32000  # G.711 stops a little short of 16 bits
 _STEADY_DB = 7.0  # sound that varies less than this is a line's noise or a tone
 _PAUSE_DEPTH_DB = 12.0
 _DEEP_PAUSE_DB = 22.0  # this far below the peak, even unsteady sound is background
@@ -29,7 +31,13 @@ class Segment:
     samples: Ints  # 16-bit
     frames: Floats  # (n, ORDER + 1): energy in dB, then cepstra
     peak_db: float
+    clipped: int  # samples at full scale
     steady: bool  # a line's noise, a tone or silence: not worth a closer look
+
+    @cached_property
+    def spectra(self) -> Floats:
+        """Log mel, on their own 20 ms grid."""
+        return log_mel(self.samples * np.float32(1 / 32768))
 
 
 class Segmenter:
@@ -39,19 +47,20 @@ class Segmenter:
         self._longest = round(LONGEST_S * RATE / hop)
         self._samples: Ints = np.empty(0, np.int16)
         self._frames: Floats = np.empty((0, ORDER + 1), np.float32)
-        self._filled = np.zeros(2, np.int64)  # samples and frames held
+        self._filled = np.zeros(3, np.int64)  # samples held, frames held, and frames searched for a cut
 
     def feed(self, samples: Ints) -> Iterator[Segment]:
         """Each segment that ends within these 16-bit samples."""
-        if len(self._frames) < self._longest and self._filled[0] + len(samples) >= len(self._samples):
-            self._grow(int(self._filled[0]) + len(samples))
-        limits = self._hop, self._pause, self._longest
         while True:
-            taken, cut = _fill(samples, self._samples, self._frames, self._filled, self._taper, *limits)
-            if not cut:
+            buffers = self._samples, self._frames, self._filled
+            taken, cut = _fill(samples, *buffers, self._taper, self._hop, self._pause, self._longest)
+            if not cut and taken == len(samples):
                 return
-            yield self._cut(cut)
             samples = samples[taken:]
+            if cut:
+                yield self._cut(cut)
+            else:
+                self._grow(len(self._samples) + len(samples))
 
     def finish(self) -> Segment | None:
         """Whatever is left. Feed nothing afterwards."""
@@ -66,28 +75,21 @@ class Segmenter:
         self._frames = np.concatenate([self._frames, np.empty((frames - len(self._frames), ORDER + 1), np.float32)])
 
     def _cut(self, count: int) -> Segment:
-        samples, frames = self._filled.tolist()
-        used, segment = count * self._hop, self._segment(*self._live_range(count))
+        samples, frames, _ = self._filled.tolist()
+        used, segment = (
+            count * self._hop,
+            self._segment(*_live_range(self._frames[:count], len(self._taper), self._hop)),
+        )
         self._samples[: samples - used] = self._samples[used:samples]
         self._frames[: frames - count] = self._frames[count:frames]
-        self._filled[:] = samples - used, frames - count
+        self._filled -= used, count, count
         return segment
-
-    def _live_range(self, count: int) -> tuple[int, int]:
-        """Without the digital silence put around it by a switch or an editor, which would pass for a quiet line."""
-        live = np.flatnonzero(self._frames[:count, 0] > DEAD_DB)
-        if not len(live):
-            return 0, count
-        straddling = len(self._taper) // self._hop
-        first, end = int(live[0]), int(live[-1]) + 1
-        first, end = first + straddling * (first > 0), end - straddling * (end < count)
-        return (first, end) if (end - first) * self._hop >= _SHORTEST_S * RATE else (0, count)
 
     def _segment(self, first: int, end: int) -> Segment:
         frames = self._frames[first:end].copy()
         samples = self._samples[first * self._hop : (end - 1) * self._hop + len(self._taper)].copy()
-        peak = float(frames[:, 0].max())
-        return Segment(samples, frames, peak, peak - float(frames[:, 0].min()) < _STEADY_DB)
+        least, peak = _span(frames)
+        return Segment(samples, frames, peak, _count_clipped(samples), peak - least < _STEADY_DB)
 
 
 @cache
@@ -99,36 +101,64 @@ def _hamming(size: int) -> Floats:
 def _fill(
     new: Ints, samples: Ints, frames: Floats, filled: Ints, taper: Floats, hop: int, pause: int, longest: int
 ) -> tuple[int, int]:
-    """Buffer and analyse `new` until a cut falls due. Returns the samples taken, and the frames to cut off or 0."""
-    taken = 0
-    while True:
-        start = filled[1] * hop
-        count = min(start + len(taper) - filled[0], len(new) - taken)
-        target, source = samples[filled[0] :], new[taken:]
-        for i in range(count):
-            target[i] = source[i]
-        taken += count
-        filled[0] += count
-        if filled[0] < start + len(taper):
-            return taken, 0
-        analyse(samples[start:], taper, hop, frames[filled[1] : filled[1] + 1])
-        filled[1] += 1
-        cut = _find_cut(frames[: filled[1], 0], pause, longest)
+    """Buffer and analyse as much of `new` as fits. Returns the samples taken, and the frames to cut off or 0."""
+    target = samples[filled[0] :]
+    taken = min(len(target), len(new))
+    for i in range(taken):
+        target[i] = new[i]
+    filled[0] += taken
+    held = max((filled[0] - len(taper)) // hop + 1, 0)
+    analyse(samples[filled[1] * hop :], taper, hop, frames[filled[1] : held])
+    filled[1] = held
+    while filled[2] < held:
+        filled[2] += 1
+        cut = _find_cut(frames[: filled[2]], pause, longest)
         if cut:
             return taken, cut
+    return taken, 0
 
 
 @kernel
-def _find_cut(energy: Floats, pause: int, longest: int) -> int:
-    held = len(energy)
+def _find_cut(frames: Floats, pause: int, longest: int) -> int:
+    held = len(frames)
     if held == longest:
-        return 2 * held // 3 + int(energy[2 * held // 3 :].argmin())
+        return 2 * held // 3 + int(frames[2 * held // 3 :, 0].argmin())
     if held < 2 * pause or held % 5:
         return 0
-    peak, recent = energy.max(), energy[held - pause :]
-    if peak - energy.min() < _STEADY_DB:
+    (least, peak), (recent_least, recent_peak) = _span(frames), _span(frames[held - pause :])
+    if peak - least < _STEADY_DB:
         return pause
-    depth, steady = peak - recent.max(), recent.max() - recent.min() < _STEADY_DB
+    depth, steady = peak - recent_peak, recent_peak - recent_least < _STEADY_DB
     if depth > _DEEP_PAUSE_DB or (steady and depth > _PAUSE_DEPTH_DB):
         return held - pause // 2
     return 0
+
+
+@kernel
+def _span(frames: Floats) -> tuple[float, float]:
+    """The least and the greatest energy."""
+    least = peak = frames[0, 0]
+    for t in range(len(frames)):
+        least, peak = min(least, frames[t, 0]), max(peak, frames[t, 0])
+    return least, peak
+
+
+@kernel
+def _live_range(frames: Floats, window: int, hop: int) -> tuple[int, int]:
+    """Without the digital silence put around it by a switch or an editor, which would pass for a quiet line."""
+    first, end = 0, len(frames)
+    while first < end and frames[first, 0] <= DEAD_DB:
+        first += 1
+    while first < end and frames[end - 1, 0] <= DEAD_DB:
+        end -= 1
+    straddling = window // hop
+    first, end = first + straddling * (first > 0), end - straddling * (end < len(frames))
+    return (first, end) if (end - first) * hop >= _SHORTEST_S * RATE else (0, len(frames))
+
+
+@kernel
+def _count_clipped(samples: Ints) -> int:
+    count = 0
+    for i in range(len(samples)):
+        count += (samples[i] >= _FULL_SCALE) | (samples[i] <= -_FULL_SCALE)
+    return count

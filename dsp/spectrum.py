@@ -3,6 +3,7 @@
 import numpy as np
 
 from sayso.dsp.arrays import RATE, Floats
+from sayso.dsp.filters import Filters
 from sayso.dsp.kernel import kernel
 
 HOP = 160
@@ -20,15 +21,14 @@ def _mel_filters() -> Floats:
     return np.stack(triangles, axis=1).astype(np.float32) * _FFT_SIZE**2
 
 
-_FILTERS = _mel_filters()
+_FILTERS = Filters(_mel_filters(), _POWER_FLOOR)
 _TAPER = np.hanning(WINDOW + 2)[1:-1].astype(np.float32)
 
 
 def log_mel(samples: Floats) -> Floats:
     """(frames, BANDS) natural-log band powers of every whole window in `samples`, which are float32."""
     # With its default scaling, numpy transforms in double precision, seven times slower. _FILTERS undo this one.
-    spectra = _power(np.fft.rfft(_windows(samples, _TAPER), norm="forward").view(np.float32)) @ _FILTERS
-    spectra += _POWER_FLOOR
+    spectra = _FILTERS.times(_power(np.fft.rfft(_windows(samples, _TAPER), norm="forward").view(np.float32)))
     return np.log(spectra, out=spectra)
 
 

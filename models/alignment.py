@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sayso.dsp.arrays import Floats, Ints
+from sayso.dsp.arrays import Floats, Ints, joined
 from sayso.dsp.kernel import kernel
+from sayso.models.frontend import Voice
 from sayso.models.gaussians import Gaussians
 from sayso.models.hmm import Passage
 from sayso.models.statistics import Statistics
@@ -25,26 +26,23 @@ class Alignment:
 
 
 class Aligner:
-    def __init__(self, words: Sequence[Gaussians], frame_s: float) -> None:
-        self._words, self._frame_s = words, frame_s
+    def __init__(self, words: Sequence[Gaussians]) -> None:
+        self._words = words
         self._viterbi = Viterbi(sum(word.states for word in words))
         self._passages: list[Passage] = []
         self._likelihoods: list[Floats] = []
         self._choices: list[Ints] = []
 
-    def hear(self, passage: Passage) -> None:
-        likelihoods, choices, first = [], [], 0
-        for word in self._words:
-            best, which = word.best(passage.expanded)
-            likelihoods.append(best)
-            if which is not None:
-                choices.append(which + first)
-            first += len(word.means)
-        self._passages.append(passage)
-        self._likelihoods.append(_joined(likelihoods, axis=1))
-        if choices:
-            self._choices.append(_joined(choices, axis=1))
-        self._viterbi.advance(self._likelihoods[-1], passage.pause)
+    def catch_up(self, passages: Sequence[Passage]) -> bool:
+        """Advance through those of a take's passages that are new, and say whether any was."""
+        new = passages[len(self._passages) :]
+        for passage in new:
+            likelihoods, choices = zip(*[word.best(passage.expanded) for word in self._words], strict=True)
+            self._passages.append(passage)
+            self._likelihoods.append(joined(likelihoods, axis=1))
+            self._choices.append(joined(choices, axis=1))
+            self._viterbi.advance(self._likelihoods[-1], passage.pause)
+        return bool(new)
 
     @property
     def ended(self) -> bool:
@@ -60,39 +58,32 @@ class Aligner:
         path = self._viterbi.path()
         return None if path is None else self._gaussians_on(path)
 
-    def result(self) -> Alignment | None:
+    def result(self, voice: Voice) -> Alignment | None:
+        """`voice` is that of the passages so far."""
         path = self._viterbi.path()
         if path is None:
             return None
-        assigned = self._gaussians_on(path)
-        voice = _joined([passage.frames.voice for passage in self._passages])
-        weight = _joined([passage.frames.weight for passage in self._passages])
-        words, first = [], 0
+        assigned, words, first = self._gaussians_on(path), [], 0
         for word in self._words:
-            count = len(word.means)
-            own = np.where((assigned >= first) & (assigned < first + count), assigned - first, PAUSE)
-            words.append(Statistics.collect(own, voice, weight, count, self._frame_s))
-            first += count
-        pause = _joined([passage.pause for passage in self._passages])
-        anything = _joined([passage.anything for passage in self._passages])
-        stretch = round(_STRETCH_S / self._frame_s)
-        return Alignment(words, _worst_fit(path, _joined(self._likelihoods), pause, anything, stretch))
+            words.append(Statistics.collect(assigned, voice, len(word.means), first))
+            first += len(word.means)
+        pause = joined([passage.pause for passage in self._passages])
+        anything = joined([passage.anything for passage in self._passages])
+        stretch = round(_STRETCH_S / voice.frame_s)
+        return Alignment(words, _worst_fit(path, joined(self._likelihoods), pause, anything, stretch))
 
     def _gaussians_on(self, path: Ints) -> Ints:
-        if not self._choices:
+        if all(word.mixtures == 1 for word in self._words):
             return path
-        return np.where(path == PAUSE, PAUSE, _joined(self._choices)[np.arange(len(path)), path])
+        sizes = np.concatenate([np.full(word.states, word.mixtures) for word in self._words])
+        chosen = (sizes.cumsum() - sizes)[path] + joined(self._choices)[np.arange(len(path)), path]
+        return np.where(path == PAUSE, PAUSE, chosen)
 
 
-def align(words: Sequence[Gaussians], passages: Sequence[Passage], frame_s: float) -> Aligner:
-    aligner = Aligner(words, frame_s)
-    for passage in passages:
-        aligner.hear(passage)
+def align(words: Sequence[Gaussians], passages: Sequence[Passage]) -> Aligner:
+    aligner = Aligner(words)
+    aligner.catch_up(passages)
     return aligner
-
-
-def _joined(arrays: Sequence[np.ndarray], axis: int = 0) -> np.ndarray:
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis=axis)
 
 
 @kernel

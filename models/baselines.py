@@ -8,9 +8,10 @@ import numpy as np
 from sayso.dsp.arrays import Floats
 from sayso.models.alignment import align
 from sayso.models.gaussians import Gaussians
-from sayso.models.hmm import Hmm, Passage
+from sayso.models.hmm import Hmm
 from sayso.models.likelihood import LikelihoodRatio
 from sayso.models.statistics import Statistics
+from sayso.models.take import Take
 from sayso.models.viterbi import PAUSE
 
 _ROUNDS = 4
@@ -22,19 +23,19 @@ def adapted(world: Hmm, backend: LikelihoodRatio, model: Statistics, enrolled: F
     return replace(world.gaussians, means=world.origins + offsets)
 
 
-def retrained(world: Hmm, takes: Sequence[Sequence[Passage]], frame_s: float) -> Gaussians:
+def retrained(world: Hmm, takes: Sequence[Take]) -> Gaussians:
     """Segmental k-means on every take, started from the world. It needs all past audio."""
     client, backend = world.gaussians, LikelihoodRatio()
     for _ in range(_ROUNDS):
-        alignments = (align([client], take, frame_s).result() for take in takes)
+        alignments = (take.aligned(client) for take in takes)
         total = backend.reduce(Statistics.stack([each.words[0] for each in alignments if each]).total(), world)
         client = adapted(world, backend, total, total.counts)
     return client
 
 
-def separate_score(client: Gaussians, world: Hmm, take: Sequence[Passage], frame_s: float) -> float:
+def separate_score(client: Gaussians, world: Hmm, take: Take) -> float:
     """The log-likelihood ratio a speech frame, with each model on its own best path."""
-    own, theirs = align([client], take, frame_s), align([world.gaussians], take, frame_s)
+    own, theirs = align([client], take.passages), align([world.gaussians], take.passages)
     path = theirs.assignments()
     if path is None:
         return -np.inf

@@ -1,6 +1,7 @@
 """From a raw score to a log-likelihood ratio, and from a false-accept rate to a threshold, given the conditions."""
 
 from dataclasses import dataclass
+from functools import cache
 from statistics import NormalDist
 from typing import Self
 
@@ -23,7 +24,7 @@ _RIDGE = 1e-6
 
 def conditions(test_s: Floats, model_s: Floats, snr_db: Floats | float, words: int) -> Floats:
     """(..., CONDITIONS): a constant, the shortness of the take and of the voiceprint, noise, and being a prompt."""
-    out = np.empty((*np.broadcast_shapes(test_s.shape, model_s.shape), CONDITIONS))
+    out = np.empty((*np.broadcast(test_s, model_s).shape, CONDITIONS))
     out[..., 0] = 1
     out[..., 1] = (test_s + 0.1) ** -0.5
     out[..., 2] = (model_s + 0.1) ** -0.5
@@ -51,13 +52,12 @@ class Calibration:
         calibrated: Floats = raw * terms[..., 0] + terms[..., 1]
         return calibrated
 
-    def threshold(self, given: Floats, false_accept_rate: float) -> Floats:
-        loose, strict, wanted = (NormalDist().inv_cdf(rate) for rate in (*_ANCHORS, false_accept_rate))
-        share = (wanted - loose) / (strict - loose)
-        line = self.thresholds[0] * (1 - share) + self.thresholds[1] * share
-        cleaner_db = np.maximum(20 * np.log10(self.bounds[0, _NOISE] / given[..., _NOISE]), 0)
-        threshold: Floats = self._bounded(given) @ line + self.clean_margin * np.minimum(cleaner_db / _CLEAN_SPAN_DB, 1)
-        return threshold
+    def thresholds_at(self, given: Floats, *false_accept_rates: float) -> Floats:
+        """(rates, trials)."""
+        cleaner = np.log10(self.bounds[0, _NOISE] / given[..., _NOISE]) * (20 / _CLEAN_SPAN_DB)
+        lines = _anchor_shares(false_accept_rates) @ self.thresholds
+        thresholds: Floats = lines @ self._bounded(given).T + self.clean_margin * np.minimum(np.maximum(cleaner, 0), 1)
+        return thresholds
 
     def phrase_score(self, words: Floats, given: Floats) -> Floats:
         """Above 0 where the words are the expected ones."""
@@ -86,6 +86,14 @@ class Calibration:
         margins = np.median(words[is_target] - genuine @ least_words.T, axis=0)
         least_words[:, 0] -= np.maximum((_WORD_SLACK if rescale else _RAW_WORD_SLACK) - margins, 0)
         return cls(line, thresholds, least_words, bounds, _CLEAN_MARGIN * rescale)
+
+
+@cache
+def _anchor_shares(rates: tuple[float, ...]) -> Floats:
+    """(rates, anchors): where each rate lies on the anchors' line."""
+    loose, strict, *wanted = (NormalDist().inv_cdf(rate) for rate in (*_ANCHORS, *rates))
+    share = (np.array(wanted) - loose) / (strict - loose)
+    return np.stack([1 - share, share], axis=1)
 
 
 def logistic_weights(inputs: Floats, is_target: Flags) -> Floats:

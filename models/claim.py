@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sayso.dsp.arrays import Floats
+from sayso.dsp.arrays import Floats, joined
 from sayso.models import wording
 from sayso.models.calibration import conditions
-from sayso.models.hmm import Cohort, Hmm
+from sayso.models.hmm import AnyHmm, Cohort
 from sayso.models.scorer import Scorer
 from sayso.models.statistics import Statistics
 from sayso.models.voiceprint import Voiceprint
@@ -33,8 +33,8 @@ class Phrase:
         self.scorer: Scorer = world.scorers[FREE if self.free else LAID if self.laid else TRAINED]
 
     @cached_property
-    def hmms(self) -> list[Hmm]:
-        """Made when first needed: laid HMMs are large, and a live call waits seconds for its first pause."""
+    def hmms(self) -> list[AnyHmm]:
+        """Made when first needed: a live call waits seconds for its first pause, and may never reach it."""
         return [_hmm(self._world, word, means) for word, means in self._words]
 
     @cached_property
@@ -44,7 +44,7 @@ class Phrase:
 
     def reduce(self, raw: Sequence[Statistics]) -> list[Statistics]:
         """Each word's statistics as a voiceprint holds them."""
-        return [self.scorer.comparison.backend.reduce(word, hmm) for word, hmm in zip(raw, self.hmms, strict=True)]
+        return self.scorer.comparison.backend.reduce_words(raw, self.hmms)
 
     def score(
         self,
@@ -55,7 +55,7 @@ class Phrase:
     ) -> Scores:
         """Each claim is one speaker's voiceprints of these words, and `fit` is the take's alignment's, if any."""
         models = Statistics.stack([Statistics.chain([word.statistics() for word in claim]) for claim in claims])
-        enrolled = np.stack([np.concatenate([word.enrolled_counts() for word in claim]) for claim in claims])
+        enrolled = np.array([joined([word.enrolled_counts() for word in claim]) for claim in claims])
         test = Statistics.chain(take)[None]
         cohort = Cohort.chain([hmm.cohort for hmm in self.hmms])
         raw = self.scorer.comparison.scores(models, test, enrolled, cohort)[:, 0]
@@ -67,7 +67,7 @@ class Phrase:
         return Scores(calibration.score(raw, given), phrase, given)
 
 
-def _hmm(world: World, word: str, states: Floats) -> Hmm:
+def _hmm(world: World, word: str, states: Floats) -> AnyHmm:
     if states.size:
         return world.background.lay(states)
     return world.phrases[word] if word else world.background.speech

@@ -1,13 +1,15 @@
 """From a segment of audio to the feature streams that are aligned and scored."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from sayso.dsp.arrays import RATE, Flags, Floats, Ints
+from sayso.dsp.arrays import RATE, Flags, Floats, Ints, joined
 from sayso.dsp.lpcc import with_deltas
 from sayso.dsp.segments import DEAD_DB, Segment, Segmenter
-from sayso.dsp.spectrum import BANDS, HOP, WINDOW, log_mel
+from sayso.dsp.spectrum import BANDS, HOP, WINDOW
 from sayso.models.network import Network
 
 _SPEECH_LEVEL = 0.9  # of the network's estimate of clean loudness, in standard deviations of speech
@@ -16,13 +18,19 @@ _LEAST_VARIETY = 0.12  # of the first cepstra: bursts of noise or tone keep one 
 _ENERGY_SHARE = 0.3  # without a network, speech lies this far from the noise floor towards the peak
 
 
-@dataclass(frozen=True)
-class Frames:
+class Frames(NamedTuple):
     sound: Floats  # (n, d): what was said; the Viterbi pass runs on these
-    voice: Floats  # (frames with weight, D): who said it; these are summed along its path
-    weight: Floats  # (n,): how far each frame's voice can be trusted, from 0 to 1
     speech: Flags  # (n,)
-    spectra: Floats  # log mel, on its own 20 ms grid
+    weight: Floats  # (n,): how far each frame's voice can be trusted, from 0 to 1
+    traces: Floats  # (frames with weight, ...): all that their voice needs, in a quarter of its room
+
+
+class Voice(NamedTuple):
+    """Who said it. These are summed along the Viterbi path."""
+
+    frames: Floats  # (frames with weight, D)
+    weight: Floats  # (n,)
+    frame_s: float
 
 
 @dataclass(frozen=True)
@@ -51,20 +59,26 @@ class FrontEnd:
         return [segment for segment in (*segmenter.feed(samples), segmenter.finish()) if segment and not segment.steady]
 
     def frames(self, segment: Segment) -> Frames:
-        spectra = log_mel(segment.samples * np.float32(1 / 32768))
         if self.network is None:
-            return _lpcc_frames(segment.frames, spectra)
-        hidden, heads = self.network(_with_comfort_noise(spectra, segment.frames[:, 0]))
+            return _lpcc_frames(segment.frames)
+        hidden, heads = self.network(_with_comfort_noise(segment.spectra, segment.frames[:, 0]))
         cepstra = np.ascontiguousarray(heads[:, BANDS:-1])
         speech = cepstra[:, 0] > _SPEECH_LEVEL
         # The network's attention falls on vowels; its root lets the consonants' states count as well.
-        weight = (1 + np.exp(-heads[:, -1].clip(-30, 30))) ** -0.5
+        weight = (1 + np.exp(np.minimum(-heads[:, -1], 30))) ** -0.5
         weight /= weight.max()
         kept = speech | (weight > _LEAST_WEIGHT)
-        speaker = self.network.speaker.rectified(hidden[kept])[:, 0]
         sound = with_deltas(cepstra, 1)
-        voice = np.concatenate([speaker, heads[kept, :BANDS], segment.frames[kept, 1:], sound[kept]], axis=1)
-        return Frames(sound, voice, weight * kept, speech, spectra)
+        traces = np.concatenate([hidden, heads[:, :BANDS], segment.frames[:, 1:], sound], axis=1)[kept]
+        return Frames(sound, speech, weight * kept, traces)
+
+    def voice(self, segments: Sequence[Frames]) -> Voice:
+        frames, weight = joined([each.traces for each in segments]), joined([each.weight for each in segments])
+        if self.network is not None:
+            speaker = self.network.speaker
+            hidden = speaker.weights.shape[2]
+            frames = np.concatenate([speaker.filters.times(frames[:, :hidden], 0.0), frames[:, hidden:]], axis=1)
+        return Voice(frames, weight, self.frame_s)
 
 
 def _with_comfort_noise(spectra: Floats, energy: Floats) -> Floats:
@@ -76,7 +90,7 @@ def _with_comfort_noise(spectra: Floats, energy: Floats) -> Floats:
     return np.where(quiet[:, None], np.median(spectra[quiet & live], axis=0), spectra)
 
 
-def _lpcc_frames(frames: Floats, spectra: Floats) -> Frames:
+def _lpcc_frames(frames: Floats) -> Frames:
     energy = frames[:, 0]
     floor, peak = np.sort(energy)[[len(energy) // 10, -1]]
     speech = energy >= floor + _ENERGY_SHARE * (peak - floor)
@@ -85,4 +99,4 @@ def _lpcc_frames(frames: Floats, spectra: Floats) -> Frames:
     if static[speech, 1:5].std() < _LEAST_VARIETY:
         speech[:] = False
     features = with_deltas(static, 2)
-    return Frames(features, features, np.ones(len(frames), np.float32), speech, spectra)
+    return Frames(features, speech, np.ones(len(frames), np.float32), features)

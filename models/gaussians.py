@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from sayso.dsp.arrays import Floats, Ints
+from sayso.dsp.filters import Filters
 from sayso.dsp.kernel import kernel
 
 _KMEANS_ROUNDS = 8
@@ -32,30 +33,27 @@ class Gaussians:
         return len(self.means) // self.mixtures
 
     @cached_property
-    def _matrix(self) -> Floats:
+    def _filters(self) -> Filters:
         precisions = 1 / self.variances
-        constant = self.log_weights - 0.5 * (self.means**2 * precisions + np.log(self.variances)).sum(axis=1)
-        return np.vstack([(self.means * precisions).T, -0.5 * precisions.T, constant], dtype=np.float32)
+        scaled = self.means * precisions
+        constant = self.log_weights - 0.5 * (scaled * self.means + np.log(self.variances)).sum(axis=1)
+        return Filters(np.concatenate([scaled, -0.5 * precisions], axis=1).T, constant)
 
     def log_likelihoods(self, expanded: Floats) -> Floats:
         """(frames, Gaussians), weights included and 2π left out, for frames that went through `expand`."""
-        return expanded @ self._matrix
+        return self._filters.times(expanded)
 
-    def best(self, expanded: Floats) -> tuple[Floats, Ints | None]:
-        """Each state's log-likelihood (frames, states) by its best Gaussian and, for mixtures, which that is."""
+    def best(self, expanded: Floats) -> tuple[Floats, Ints]:
+        """Each state's log-likelihood (frames, states) by its best Gaussian, and which of its Gaussians that is."""
         each = self.log_likelihoods(expanded)
-        if self.mixtures == 1:
-            return each, None
-        return _best_in_state(each, self.mixtures)
+        return (each, np.zeros(each.shape, np.int16)) if self.mixtures == 1 else _best_in_state(each, self.mixtures)
 
     @classmethod
     def estimate(cls, frames: Floats, assigned: Ints, states: int, mixtures: int, floor: float) -> Self:
         """Fit each Gaussian to the frames assigned to it. No variance falls below `floor` times the pooled one."""
-        count = states * mixtures
-        moments = sum_by(assigned, expand(frames), np.ones(len(frames), np.float32), count).astype(np.float64)
-        counts = moments[:, -1:]
-        means, squares = np.split(moments[:, :-1] / np.maximum(counts, 1), 2, axis=1)
-        variances = squares - means**2
+        counts, sums, squares = _moments(assigned, frames, states * mixtures)
+        means = sums / np.maximum(counts, 1)
+        variances = squares / np.maximum(counts, 1) - means**2
         pooled = (counts * variances).sum(axis=0) / counts.sum() + 1e-6
         shares = (counts + 0.01).reshape(states, mixtures)
         log_weights = np.log(shares / shares.sum(axis=1, keepdims=True)).ravel()
@@ -74,32 +72,40 @@ class Gaussians:
         return model
 
 
+@kernel
 def expand(frames: Floats) -> Floats:
-    """[x, x², 1] for each frame, in which a Gaussian's log-likelihood is linear."""
-    return np.concatenate([frames, frames * frames, np.ones((len(frames), 1), np.float32)], axis=1)
+    """[x, x²] for each frame, in which a Gaussian's log-likelihood is linear."""
+    count, width = frames.shape
+    expanded = np.empty((count, 2, width), np.float32)
+    for t in range(count):
+        for d in range(width):
+            expanded[t, 0, d], expanded[t, 1, d] = frames[t, d], frames[t, d] * frames[t, d]
+    return expanded.reshape(count, 2 * width)
 
 
 @kernel
-def sum_by(assigned: Ints, frames: Floats, weights: Floats, count: int) -> Floats:
-    """(count, d): the weighted sum of the frames assigned to each row. A negative row takes nothing."""
-    sums = np.zeros((count, frames.shape[1]), np.float32)
-    for t in range(min(len(frames), len(assigned), len(weights))):
-        row, weight = assigned[t], weights[t]
+def _moments(assigned: Ints, frames: Floats, count: int) -> tuple[Floats, Floats, Floats]:
+    """The number, sum and sum of squares of the frames assigned to each row. A negative row takes nothing."""
+    counts, sums, squares = np.zeros((count, 1)), np.zeros((count, frames.shape[1])), np.zeros((count, frames.shape[1]))
+    for t in range(min(len(frames), len(assigned))):
+        row = assigned[t]
         if 0 <= row < count:
+            counts[row, 0] += 1
             for d in range(frames.shape[1]):
-                sums[row, d] += weight * frames[t, d]
-    return sums
+                sums[row, d] += frames[t, d]
+                squares[row, d] += frames[t, d] * frames[t, d]
+    return counts, sums, squares
 
 
 @kernel
 def _best_in_state(each: Floats, mixtures: int) -> tuple[Floats, Ints]:
     shape = len(each), each.shape[1] // mixtures
-    best, which = np.empty(shape, np.float32), np.empty(shape, np.int64)
+    best, which = np.empty(shape, np.float32), np.empty(shape, np.int16)
     for t in range(shape[0]):
         for state in range(shape[1]):
-            top = state * mixtures
-            for gaussian in range(top + 1, top + mixtures):
-                if each[t, gaussian] > each[t, top]:
+            first, top = state * mixtures, 0
+            for gaussian in range(1, mixtures):
+                if each[t, first + gaussian] > each[t, first + top]:
                     top = gaussian
-            best[t, state], which[t, state] = each[t, top], top
+            best[t, state], which[t, state] = each[t, first + top], top
     return best, which

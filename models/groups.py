@@ -8,10 +8,9 @@ from typing import Self
 import numpy as np
 
 from sayso.dsp.arrays import Floats
-from sayso.models.alignment import align
-from sayso.models.hmm import Hmm, Passage
-from sayso.models.recording import Progress
+from sayso.models.hmm import Hmm
 from sayso.models.statistics import Statistics
+from sayso.models.take import Take
 from sayso.models.topology import lay_states
 from sayso.models.world import World
 
@@ -25,8 +24,7 @@ _FREE_LENGTHS_S = (1, 1.5, 2, 3, 5, 8)
 class Heard:
     speaker: str
     phrase: str
-    whole: Progress
-    passages: list[Passage]
+    whole: Take
 
 
 @dataclass(frozen=True)
@@ -63,8 +61,8 @@ def by_speaker(takes: Iterable[Heard]) -> dict[str, list[Heard]]:
     return _sorted_by(takes, "speaker")
 
 
-def trained_group(world: World, hmm: Hmm, takes: Sequence[Heard]) -> Group:
-    return Group(takes[0].phrase, hmm, _aligned(world, hmm, by_speaker(takes)))
+def trained_group(hmm: Hmm, takes: Sequence[Heard]) -> Group:
+    return Group(takes[0].phrase, hmm, _aligned(hmm, by_speaker(takes)))
 
 
 def laid_groups(world: World, takes: Sequence[Heard]) -> Iterator[Group]:
@@ -73,11 +71,12 @@ def laid_groups(world: World, takes: Sequence[Heard]) -> Iterator[Group]:
     names = list(speakers)
     for index, (owner, own) in enumerate(speakers.items()):
         if len(own) > LAYING_TAKES:
-            first = [take.passages for take in own[:LAYING_TAKES]]
-            hmm = world.background.lay(lay_states(first, world.background, world.front_end.frame_s, world.state_s))
+            first = [take.whole.passages for take in own[:LAYING_TAKES]]
+            laid = world.background.lay(lay_states(first, world.background, world.front_end.frame_s, world.state_s))
+            hmm = Hmm(laid.gaussians, laid.origins)
             others = (names[index + 1 :] + names[:index])[:_IMPOSTORS]
             sample = {name: speakers[name][index % 2 :: 2][:_TAKES_PER_IMPOSTOR] for name in others}
-            yield Group(own[0].phrase, hmm, _aligned(world, hmm, {owner: own} | sample), owner)
+            yield Group(own[0].phrase, hmm, _aligned(hmm, {owner: own} | sample), owner)
 
 
 def free_group(world: World, takes: Sequence[Heard]) -> Group:
@@ -85,7 +84,7 @@ def free_group(world: World, takes: Sequence[Heard]) -> Group:
     rng = np.random.default_rng(0)
     speakers = {}
     for name, own in by_speaker(takes).items():
-        raw = [take.whole.free for take in own if take.whole.free]
+        raw = [take.whole.free() for take in own]
         runs = list(_runs(raw, rng.choice(_FREE_LENGTHS_S, len(raw)).tolist()))
         snr_db = np.array([np.mean([take.whole.quality.snr_db for take in own[run]]) for run in runs])
         joined = Statistics.stack([Statistics.stack(raw[run]).total() for run in runs])
@@ -125,10 +124,10 @@ def _sorted_by(takes: Iterable[Heard], label: str) -> dict[str, list[Heard]]:
     return dict(found)
 
 
-def _aligned(world: World, hmm: Hmm, speakers: dict[str, list[Heard]]) -> dict[str, Takes]:
+def _aligned(hmm: Hmm, speakers: dict[str, list[Heard]]) -> dict[str, Takes]:
     aligned = {}
     for name, takes in speakers.items():
-        results = [(align([hmm.gaussians], take.passages, world.front_end.frame_s).result(), take) for take in takes]
+        results = [(take.whole.aligned(hmm.gaussians), take) for take in takes]
         if kept := [(result.words[0], take.whole.quality.snr_db, result.fit) for result, take in results if result]:
             raw, snr_db, fits = zip(*kept, strict=True)
             aligned[name] = Takes(Statistics.stack(raw), np.array(snr_db), np.array(fits))

@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from sayso.dsp.arrays import Floats, Ints
+from sayso.dsp.filters import Filters
 from sayso.models.frontend import Frames
 from sayso.models.gaussians import Gaussians, expand
 from sayso.models.statistics import Statistics
 
 _LAYING_TEMPERATURE = 3.0  # a state borrows from the few nearest background Gaussians, not just one
+_NEGLIGIBLE = -40.0  # smaller shares would make subnormal products, which some processors take slowly
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,7 @@ class Hmm:
             raise ValueError("an HMM's shapes disagree")
 
 
-@dataclass(frozen=True)
-class Passage:
+class Passage(NamedTuple):
     """A segment's frames, with all that is known of them before any phrase is tried."""
 
     frames: Frames
@@ -60,16 +63,38 @@ class Background:
 
     def explain(self, frames: Frames) -> Passage:
         expanded = expand(frames.sound)
-        pause = self.pause.log_likelihoods(expanded).max(axis=1)
-        speech, nearest = self.speech.gaussians.best(expanded)
-        assigned = np.where(frames.speech, 0 if nearest is None else nearest[:, 0], -1)
-        return Passage(frames, expanded, pause, np.maximum(pause, speech[:, 0]), assigned)
+        pause = self.pause.best(expanded)[0][:, 0]
+        each = self.speech.gaussians.log_likelihoods(expanded)
+        nearest = each.argmax(axis=1)
+        anything = np.maximum(pause, each[np.arange(len(each)), nearest])
+        return Passage(frames, expanded, pause, anything, np.where(frames.speech, nearest, -1))
 
-    def lay(self, means: Floats) -> Hmm:
-        """An HMM with these state means, whose variances and world voices come from the background model."""
+    def lay(self, means: Floats) -> "Laid":
+        """States with these means, whose variances come from the nearest background Gaussians."""
         mixture = self.speech.gaussians
         closeness = mixture.log_likelihoods(expand(means)) / _LAYING_TEMPERATURE
-        shares = np.exp(closeness - closeness.max(axis=1, keepdims=True))
+        shares = np.exp(np.maximum(closeness - closeness.max(axis=1, keepdims=True), _NEGLIGIBLE))
         shares /= shares.sum(axis=1, keepdims=True)
-        states = Gaussians(means, shares @ mixture.variances, np.zeros(len(means), np.float32))
-        return Hmm(states, shares @ self.speech.origins)
+        return Laid(Gaussians(means, shares @ mixture.variances, np.zeros(len(means), np.float32)), shares, self)
+
+    @cached_property
+    def blend_origins(self) -> Filters:
+        return Filters(self.speech.origins)
+
+
+@dataclass(frozen=True)
+class Laid:
+    """An HMM laid over the background model."""
+
+    gaussians: Gaussians
+    shares: Floats  # (states, background Gaussians)
+    background: Background
+    cohort: None = None
+
+    @cached_property
+    def origins(self) -> Floats:
+        """Made when first needed, which is not before the verdict, since they are large."""
+        return self.background.blend_origins.times(self.shares)
+
+
+AnyHmm = Hmm | Laid

@@ -1,11 +1,12 @@
 """The papers' back end: MAP-adapted means, and their log-likelihood ratio against the world, in closed form."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from sayso.dsp.arrays import Floats
-from sayso.models.hmm import Hmm
+from sayso.models.hmm import AnyHmm
 from sayso.models.sessions import SessionSubspace
 from sayso.models.statistics import Statistics
 
@@ -20,12 +21,15 @@ class LikelihoodRatio:
         if not 0 <= self.gamma < 1 or self.relevance < 0:
             raise ValueError("the world's weight is out of range")
 
-    def reduce(self, raw: Statistics, hmm: Hmm) -> Statistics:
+    def reduce(self, raw: Statistics, hmm: AnyHmm) -> Statistics:
         """Sums measured from the world's means, in its standard deviations, less the session's part."""
         sums: Floats = (raw.sums - raw.counts[..., None] * hmm.origins) / np.sqrt(hmm.gaussians.variances)
         if self.sessions:
             sums = self.sessions.remove(raw.counts, sums)
         return Statistics.of(raw.seconds, raw.counts, sums)
+
+    def reduce_words(self, words: Sequence[Statistics], hmms: Sequence[AnyHmm]) -> list[Statistics]:
+        return [self.reduce(raw, hmm) for raw, hmm in zip(words, hmms, strict=True)]
 
     def offsets(self, models: Statistics, enrolled: Floats) -> Floats:
         """μc - μw. With α = b / (1 - γ) for b `enrolled` frames, F / α is every incremental update made at once."""

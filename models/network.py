@@ -1,10 +1,12 @@
 """The learned front end: a small convolutional network from log mel spectra to denoised and speaker features."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from sayso.dsp.arrays import Floats
+from sayso.dsp.filters import Filters
 from sayso.dsp.kernel import kernel
 
 DYNAMIC_RANGE = 12.0  # nats below the mean spectrum that the network tells apart
@@ -25,18 +27,13 @@ class Layer:
         if self.weights.shape[3:] != self.bias.shape or not (0 < self.stride < 9 and 0 < self.dilation < 9):
             raise ValueError("a layer's shapes disagree")
 
-    def linear(self, x: Floats) -> Floats:
-        """(frames, inputs) to (frames, outputs), for a layer without context."""
-        y: Floats = x @ self.weights[0, 0] + self.bias
-        return y
+    @cached_property
+    def filters(self) -> Filters:
+        return Filters(self.weights, self.bias)
 
     def rectified(self, x: Floats) -> Floats:
         """(frames, bands, inputs) to (frames, bands / stride, outputs)."""
-        times, bands, _, outputs = self.weights.shape
-        patches = _patches(x, times, bands, self.stride, self.dilation) if times * bands > 1 else x[:, 0]
-        y = patches @ self.weights.reshape(-1, outputs)
-        _rectify(y, self.bias)
-        return y.reshape(len(x), -1, outputs)
+        return self.filters.convolve(x, self.stride, self.dilation, 0.0)
 
 
 @dataclass(frozen=True)
@@ -50,18 +47,18 @@ class Network:
     heads: Layer  # the clean spectrum, speaker-independent cepstra, and the logit of each frame's weight
 
     def __call__(self, spectra: Floats) -> tuple[Floats, Floats]:
-        """Each frame's hidden features (frames, 1, channels), which `speaker` widens, and its heads."""
+        """Each frame's hidden features (frames, channels), which `speaker` widens, and its heads."""
         planes, line = normalise(spectra)
         x = planes
         for layer in self.spectral:
             x = layer.rectified(x)
         hidden = self.entry.rectified(np.concatenate([x.reshape(len(x), -1), planes[:, :, 0]], axis=1)[:, None])
-        hidden += self.line.linear(line)
+        hidden += self.line.filters.times(line)
         for depth, layer in enumerate(self.temporal, 1):
             hidden += layer.rectified(hidden)
             if depth == CONTEXT_AFTER:
-                hidden += self.context.linear(hidden.sum(axis=0) / len(hidden))
-        return hidden, self.heads.linear(hidden[:, 0])
+                hidden += self.context.filters.times(hidden.sum(axis=0) / len(hidden))
+        return hidden[:, 0], self.heads.filters.times(hidden[:, 0])
 
 
 def normalise(spectra: Floats) -> tuple[Floats, Floats]:
@@ -86,37 +83,3 @@ def _planes(spectra: Floats, mean: Floats, depth: Floats) -> Floats:
             planes[t, band, 0] = above * np.float32(INPUT_SCALE)
             planes[t, band, 1] = (above - depth[band]) * np.float32(INPUT_SCALE)
     return planes
-
-
-@kernel
-def _patches(x: Floats, times: int, bands: int, stride: int, dilation: int) -> Floats:
-    """Each output position's zero-padded neighbourhood as a row, so that a convolution is one matrix product."""
-    frames, width, channels = x.shape
-    reach, margin = times // 2 * dilation, bands // 2 * channels
-    row, run = (width + bands - 1) * channels, bands * channels
-    padded = np.zeros((frames + 2 * reach) * row, np.float32)
-    flat = x.ravel()
-    for t in range(frames):
-        _copy(padded, (t + reach) * row + margin, flat, t * width * channels, width * channels)
-    positions = (width - 1) // stride + 1
-    patches = np.empty(frames * positions * times * run, np.float32)
-    at = 0
-    for t in range(frames):
-        for position in range(positions):
-            for tap in range(times):
-                _copy(patches, at, padded, (t + tap * dilation) * row + position * stride * channels, run)
-                at += run
-    return patches.reshape(frames * positions, times * run)
-
-
-@kernel
-def _copy(target: Floats, to: int, source: Floats, start: int, count: int) -> None:
-    for i in range(count):  # unsigned indices spare the check for negative ones, which blocks vectorising
-        target[np.uint64(to + i)] = source[np.uint64(start + i)]
-
-
-@kernel
-def _rectify(y: Floats, bias: Floats) -> None:
-    for row in range(len(y)):
-        for column in range(len(bias)):
-            y[row, column] = max(y[row, column] + bias[column], np.float32(0))

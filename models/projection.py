@@ -7,14 +7,17 @@ cosine. The few strongest traits are compared apart, by distance.
 A state's reduced sum holds its offset, then its sound, then the log of its length. The last two check the words.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from sayso.dsp.arrays import Floats
-from sayso.models.hmm import Hmm
+from sayso.dsp.filters import Filters
+from sayso.dsp.kernel import kernel
+from sayso.models.hmm import AnyHmm
 from sayso.models.statistics import Statistics
 
 CUES = ("offsets", "mean", "traits")
@@ -32,15 +35,30 @@ class Projection:
     sound_scales: Floats  # (d,), for the sound stream, with which the voice stream ends
     fusion: Floats  # a weight for each of CUES
 
-    def reduce(self, raw: Statistics, hmm: Hmm) -> Statistics:
-        weights, mean, offsets = _split(raw, hmm)
-        sound = slice(-len(self.sound_scales), None)
-        sounds = (offsets[..., sound] + mean[..., None, sound]) * self.sound_scales
-        sums = np.concatenate([unit(offsets @ self.offset_axes), sounds, np.log1p(raw.overall)[..., None]], axis=-1)
-        sums *= weights[..., None]
-        overall, seconds = mean @ self.mean_axes, raw.seconds[..., None]
-        traits, rest = overall[..., :_TRAITS], unit(overall[..., _TRAITS:])
-        return Statistics.of(raw.seconds, weights, sums, seconds * traits, seconds * rest)
+    @cached_property
+    def _to_offsets(self) -> Filters:
+        return Filters(self.offset_axes)
+
+    @cached_property
+    def _to_means(self) -> Filters:
+        return Filters(self.mean_axes)
+
+    def reduce(self, raw: Statistics, hmm: AnyHmm) -> Statistics:
+        return self.reduce_words([raw], [hmm])[0]
+
+    def reduce_words(self, words: Sequence[Statistics], hmms: Sequence[AnyHmm]) -> list[Statistics]:
+        """`reduce` for each of a prompt's words, in one pass over the mean's axes, which outgrow a core's cache."""
+        splits = [_split(raw, hmm) for raw, hmm in zip(words, hmms, strict=True)]
+        means = np.array([mean for _, mean, _ in splits])
+        projected = means @ self.mean_axes if len(words) == 1 else self._to_means.times(means)
+        reduced, sound = [], slice(-len(self.sound_scales), None)
+        for raw, (weights, mean, offsets), overall in zip(words, splits, projected, strict=True):
+            sounds = (offsets[..., sound] + mean[..., None, sound]) * self.sound_scales
+            sums = np.concatenate([unit(self._to_offsets.times(offsets)), sounds, np.log1p(raw.overall)[..., None]], -1)
+            sums *= weights[..., None]
+            traits, rest, seconds = overall[..., :_TRAITS], unit(overall[..., _TRAITS:]), raw.seconds[..., None]
+            reduced.append(Statistics.of(raw.seconds, weights, sums, seconds * traits, seconds * rest))
+        return reduced
 
     def direction(self, departure: Floats) -> Floats:
         """A voice's mean departure from the world, as a unit vector to compare by cosine."""
@@ -53,7 +71,7 @@ class Projection:
         offsets = _cosines(shrunk.reshape(len(shrunk), -1), tests.sums[..., :width].reshape(len(tests.values), -1))
         mean = _cosines(models.overall[:, _TRAITS:], tests.overall[:, _TRAITS:])
         these, those = (each.overall[:, :_TRAITS] / (each.seconds[:, None] + 1e-6) for each in (models, tests))
-        return np.stack([offsets, mean, np.sqrt(_mean_square(these[:, None] - those))], axis=-1)
+        return np.array([offsets, mean, np.sqrt(_mean_square(these[:, None] - those))]).transpose(1, 2, 0)
 
     def compare(self, models: Statistics, tests: Statistics, enrolled: Floats) -> Floats:
         return self.cues(models, tests) @ self.fusion
@@ -67,7 +85,7 @@ class Projection:
 
     @classmethod
     def fit(
-        cls, repetitions: Iterable[tuple[Statistics, Hmm]], mean_dimensions: int | None, personal_cap: float
+        cls, repetitions: Iterable[tuple[Statistics, AnyHmm]], mean_dimensions: int | None, personal_cap: float
     ) -> Self:
         """From batches of raw takes, each batch one speaker's takes of one phrase. The fusion is left to be fitted.
 
@@ -113,14 +131,31 @@ def _mean_square(vectors: Floats) -> Floats:
     return mean
 
 
-def _split(raw: Statistics, hmm: Hmm) -> tuple[Floats, Floats, Floats]:
+def _split(raw: Statistics, hmm: AnyHmm) -> tuple[Floats, Floats, Floats]:
     """Each Gaussian's weight, the take's mean departure from the world, and each Gaussian's offset from that mean."""
+    if hmm.origins.shape != (raw.gaussians, raw.width):
+        raise ValueError("the statistics are not this HMM's")
     weights = raw.counts / (raw.counts + _HALF_WEIGHT_FRAMES)
-    departures = raw.sums * (1 / (raw.counts[..., None] + 1e-9))
-    departures -= hmm.origins
-    mean = (weights[..., None, :] @ departures) / (weights.sum(axis=-1)[..., None, None] + 1e-9)
-    departures -= mean
-    return weights, mean[..., 0, :], departures
+    offsets = raw.sums * (1 / (raw.counts[..., None] + 1e-9))
+    means = _centre(offsets.reshape(-1, *hmm.origins.shape), hmm.origins, weights.reshape(-1, raw.gaussians))
+    return weights, means.reshape(*weights.shape[:-1], -1), offsets
+
+
+@kernel
+def _centre(voices: Floats, origins: Floats, weights: Floats) -> Floats:
+    """Take the origins, and then each take's weighted mean, from `voices` (takes, Gaussians, D). Returns the means."""
+    takes, gaussians, width = voices.shape
+    means = np.zeros((takes, width), np.float32)
+    for take in range(takes):
+        total = weights[take].sum() + np.float32(1e-9)
+        for gaussian in range(gaussians):
+            share = weights[take, gaussian] / total
+            for d in range(width):
+                means[take, d] += share * (voices[take, gaussian, d] - origins[gaussian, d])
+        for gaussian in range(gaussians):
+            for d in range(width):
+                voices[take, gaussian, d] -= origins[gaussian, d] + means[take, d]
+    return means
 
 
 def _discriminants(within: Floats, between: Floats, ridge: float) -> tuple[Floats, Floats]:

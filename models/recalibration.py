@@ -48,7 +48,7 @@ def recalibrate(world: World, takes: Sequence[LabelledTake], progress: Reporter)
         if not is_target.all():
             given = np.concatenate([block.given for block in blocks])
             scores = old.calibration.score(validation.raw_scores(blocks, old.comparison), given)
-            before = float((scores >= old.calibration.threshold(given, 0.01))[~is_target].mean())
+            before = float((scores >= old.calibration.thresholds_at(given, 0.01)[0])[~is_target].mean())
         found.append(Evidence(kind, len(speakers), int(is_target.sum()), int((~is_target).sum()), before))
         if found[-1].enough:
             rescale = (world.preset, kind) != ("paper", TRAINED)
@@ -70,7 +70,7 @@ def _groups(world: World, heard: Sequence[Heard]) -> dict[str, list[Group]]:
     groups: dict[str, list[Group]] = {TRAINED: [], LAID: [], FREE: free_groups(world, heard)}
     for phrase, takes in by_phrase(heard).items():
         if phrase in world.phrases:
-            groups[TRAINED].append(trained_group(world, world.phrases[phrase], takes))
+            groups[TRAINED].append(trained_group(world.phrases[phrase], takes))
         elif phrase and LAID in world.scorers:
             groups[LAID] += laid_groups(world, takes)
     return {kind: found for kind, found in groups.items() if found and kind in world.scorers}

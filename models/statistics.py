@@ -6,8 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from sayso.dsp.arrays import Floats, Ints
-from sayso.models.gaussians import sum_by
+from sayso.dsp.arrays import Floats, Ints, joined
+from sayso.dsp.kernel import kernel
+from sayso.models.frontend import Voice
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,19 +33,15 @@ class Statistics:
         return cls(np.concatenate(parts, axis=-1, dtype=np.float32), *sums.shape[-2:])
 
     @classmethod
-    def collect(cls, assigned: Ints, voice: Floats, weight: Floats, gaussians: int, frame_s: float) -> Self:
-        """Raw statistics of the frames assigned to each Gaussian. The unweighted frame counts come last.
-
-        `voice` has a row for each frame whose weight is above zero.
-        """
-        kept = weight > 0
-        weights = np.bincount(assigned + 1, weight, gaussians + 1)[1:].astype(np.float32)
-        frames = np.bincount(assigned + 1, minlength=gaussians + 1)[1:].astype(np.float32)
-        return cls.of(frames.sum() * frame_s, weights, sum_by(assigned[kept], voice, weight[kept], gaussians), frames)
+    def collect(cls, assigned: Ints, voice: Voice, gaussians: int, first: int = 0) -> Self:
+        """Raw statistics of the frames assigned to each Gaussian from `first` on. Unweighted frame counts come last."""
+        if len(assigned) != len(voice.weight):
+            raise ValueError("the path is not this voice's")
+        return cls(_collected(assigned, *voice, gaussians, first), gaussians, voice.frames.shape[1])
 
     @classmethod
     def stack(cls, items: Sequence[Self]) -> Self:
-        return items[0].like(np.stack([item.values for item in items]))
+        return items[0].like(joined([item.values[None] for item in items]))
 
     @classmethod
     def chain(cls, words: Sequence[Self]) -> Self:
@@ -53,7 +50,7 @@ class Statistics:
             return words[0]
         counts = np.concatenate([word.counts for word in words], axis=-1)
         sums = np.concatenate([word.sums for word in words], axis=-2)
-        seconds, overall = np.sum([w.seconds for w in words], axis=0), np.sum([w.overall for w in words], axis=0)
+        seconds, overall = np.add.reduce([w.seconds for w in words]), np.add.reduce([w.overall for w in words])
         return cls.of(seconds, counts, sums, overall)
 
     @property
@@ -86,3 +83,24 @@ class Statistics:
     def __getitem__(self, index: Any) -> Self:
         """Part of a batch; `[None]` makes a batch of one."""
         return self.like(self.values[index])
+
+
+@kernel
+def _collected(assigned: Ints, voice: Floats, weight: Floats, frame_s: float, gaussians: int, first: int) -> Floats:
+    width = voice.shape[1]
+    values = np.zeros(1 + gaussians * (width + 2), np.float32)
+    counts, sums, frames = values[1:], values[1 + gaussians :], values[-gaussians:]
+    row = collected = 0
+    for t in range(len(assigned)):
+        own, share = assigned[t] - first, weight[t]
+        if 0 <= own < gaussians:
+            collected += 1
+            frames[own] += 1
+            if share > 0:
+                counts[own] += share
+                total, frame = sums[own * width :], voice[row]
+                for d in range(width):
+                    total[d] += share * frame[d]
+        row += share > 0
+    values[0] = collected * frame_s
+    return values

@@ -13,10 +13,10 @@ from sayso.models.viterbi import PAUSE
 _TRAINING_ROUNDS = 6
 _LAYING_ROUNDS = 3
 
-Take = Sequence[Passage]
+Passages = Sequence[Passage]  # of one take
 
 
-def train_states(takes: Sequence[Take], frame_s: float, state_s: float, mixtures: int, floor: float) -> Gaussians:
+def train_states(takes: Sequence[Passages], frame_s: float, state_s: float, mixtures: int, floor: float) -> Gaussians:
     """A world HMM, from many speakers' takes."""
     sound = _sound(takes)
     states = _state_count(takes, state_s / frame_s)
@@ -27,15 +27,15 @@ def train_states(takes: Sequence[Take], frame_s: float, state_s: float, mixtures
     def mixed(assigned: Ints) -> Gaussians:
         return Gaussians.estimate(sound, assigned, states, mixtures, floor)
 
-    assigned = _refine(single, _even_start(takes, states), takes, frame_s, _TRAINING_ROUNDS)
+    assigned = _refine(single, _even_start(takes, states), takes, _TRAINING_ROUNDS)
     if mixtures == 1:
         return single(assigned)
     # Takes come speaker by speaker, so equal runs of them seed each state's Gaussians with different voices.
     split = np.where(assigned == PAUSE, PAUSE, assigned * mixtures + np.arange(len(sound)) * mixtures // len(sound))
-    return mixed(_refine(mixed, split, takes, frame_s, _TRAINING_ROUNDS))
+    return mixed(_refine(mixed, split, takes, _TRAINING_ROUNDS))
 
 
-def lay_states(takes: Sequence[Take], background: Background, frame_s: float, state_s: float) -> Floats:
+def lay_states(takes: Sequence[Passages], background: Background, frame_s: float, state_s: float) -> Floats:
     """State means for `Background.lay`, from one speaker's few takes."""
     sound = _sound(takes)
     states = _state_count(takes, state_s / frame_s)
@@ -43,34 +43,32 @@ def lay_states(takes: Sequence[Take], background: Background, frame_s: float, st
     def laid(assigned: Ints) -> Gaussians:
         return background.lay(Gaussians.estimate(sound, assigned, states, 1, 1.0).means).gaussians
 
-    return laid(_refine(laid, _even_start(takes, states), takes, frame_s, _LAYING_ROUNDS)).means
+    return laid(_refine(laid, _even_start(takes, states), takes, _LAYING_ROUNDS)).means
 
 
-def _refine(
-    estimate: Callable[[Ints], Gaussians], assigned: Ints, takes: Sequence[Take], frame_s: float, rounds: int
-) -> Ints:
+def _refine(estimate: Callable[[Ints], Gaussians], assigned: Ints, takes: Sequence[Passages], rounds: int) -> Ints:
     for _ in range(rounds):
         model = estimate(assigned)
         paths = []
         for take in takes:
-            path = align([model], take, frame_s).assignments()
+            path = align([model], take).assignments()
             paths.append(np.full(len(_speech(take)), PAUSE) if path is None else path)
         assigned = np.concatenate(paths)
     return assigned
 
 
-def _sound(takes: Sequence[Take]) -> Floats:
+def _sound(takes: Sequence[Passages]) -> Floats:
     return np.concatenate([passage.frames.sound for take in takes for passage in take])
 
 
-def _speech(take: Take) -> np.ndarray:
+def _speech(take: Passages) -> np.ndarray:
     return np.concatenate([passage.frames.speech for passage in take])
 
 
-def _state_count(takes: Sequence[Take], frames_per_state: float) -> int:
+def _state_count(takes: Sequence[Passages], frames_per_state: float) -> int:
     return max(2, round(float(np.median([_speech(take).sum() for take in takes])) / frames_per_state))
 
 
-def _even_start(takes: Sequence[Take], states: int) -> Ints:
+def _even_start(takes: Sequence[Passages], states: int) -> Ints:
     speech = [_speech(take) for take in takes]
     return np.concatenate([np.where(s, (s.cumsum() - 1) * states // max(s.sum(), 1), PAUSE) for s in speech])

@@ -90,9 +90,9 @@ def hear(world: World, takes: Sequence[LabelledTake], progress: Reporter) -> lis
     """The takes that hold speech, through the world's front end."""
     heard = []
     for done, take in enumerate(takes, 1):
-        outcome, passages = record(world, take.samples)
-        if passages:
-            heard.append(Heard(take.speaker, canonical_phrase(take.phrase), outcome, passages))
+        whole = record(world, take.samples)
+        if whole.passages:
+            heard.append(Heard(take.speaker, canonical_phrase(take.phrase), whole))
         progress("Listening", done, len(takes))
     return heard
 
@@ -115,7 +115,7 @@ def train_background(front_end: FrontEnd, takes: Iterable[Floats], most_gaussian
     mixture = Gaussians.cluster(np.concatenate(speech), count, _BACKGROUND_FLOOR)
     pause = Gaussians.cluster(np.concatenate(pauses), _PAUSE_GAUSSIANS, _BACKGROUND_FLOOR)
     unplaced = Background(Hmm(mixture, mixture.means), pause)
-    raw = (Statistics.collect(unplaced.explain(f).assigned, f.voice, f.weight, count, 1.0) for f in frames)
+    raw = (Statistics.collect(unplaced.explain(f).assigned, front_end.voice([f]), count) for f in frames)
     total = sum(raw, start=next(raw))
     return Background(Hmm(mixture, total.sums / (total.counts[:, None] + 1e-3)), pause)
 
@@ -128,10 +128,10 @@ def phrase_groups(
     for done, takes in enumerate(phrases.values(), 1):
         speakers = by_speaker(takes)
         if sum(len(own) > 1 for own in speakers.values()) >= preset.least_speakers:
-            passages = [take.passages for own in speakers.values() for take in own]
+            passages = [take.whole.passages for own in speakers.values() for take in own]
             states = train_states(passages, world.front_end.frame_s, world.state_s, mixtures, preset.variance_floor)
             mean_voice = world.background.speech.origins.mean(axis=0)
-            group = trained_group(world, Hmm(states, np.tile(mean_voice, (len(states.means), 1))), takes)
+            group = trained_group(Hmm(states, np.tile(mean_voice, (len(states.means), 1))), takes)
             groups.append(group.centred(speakers))
         progress("Training phrases", done, len(phrases))
     return groups

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sayso.dsp.arrays import Floats, Ints
+from sayso.dsp.arrays import Floats, Ints, joined
 from sayso.dsp.kernel import kernel
 
 PAUSE = -1
@@ -28,7 +28,7 @@ class Viterbi:
     @property
     def best(self) -> float:
         """The log-likelihood of the best path through every state."""
-        return float(self._scores[-2:].max())
+        return float(max(self._scores[-2], self._scores[-1]))
 
     @property
     def shortfall(self) -> float:
@@ -37,10 +37,10 @@ class Viterbi:
 
     def path(self) -> Ints | None:
         """Each frame's state or PAUSE, on the best path through every state. None if the frames are too few."""
-        node = len(self._scores) - 2 + int(self._scores[-2:].argmax())
+        node = len(self._scores) - 2 + int(self._scores[-1] > self._scores[-2])
         if self._scores[node] < _IMPOSSIBLE / 2:
             return None
-        return _trace_back(np.concatenate(self._moves), node)
+        return _trace_back(joined(self._moves), node)
 
 
 @kernel

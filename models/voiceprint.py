@@ -102,7 +102,7 @@ class Voiceprint:
         try:
             version, world, takes, updates, gaussians, width, values, *laid, text = _HEADER.unpack_from(data)
             _check_version(version)
-            states = np.frombuffer(data, "<f4", laid[0] * laid[1], _HEADER.size).reshape(laid)
+            states = np.frombuffer(data, "<f4", laid[0] * laid[1], _HEADER.size).reshape(laid).copy()
             sums = np.frombuffer(data, "<i4", 2 * values, _HEADER.size + states.nbytes).reshape(2, values)
             phrase = data[_HEADER.size + states.nbytes + sums.nbytes :]
             if len(phrase) != text or values <= gaussians * (1 + width) or not takes:

@@ -7,20 +7,20 @@ from zlib import crc32
 import numpy as np
 
 from sayso.models.projection import Projection
-from sayso.models.recording import Progress
+from sayso.models.take import Take
 from sayso.models.world import FREE, World
 
 SAME_VOICE = 0.4  # a cosine that about one call in a thousand by another voice reaches
 _TAG_BYTES = 4
 
 
-def voice_of(world: World, takes: Sequence[Progress]) -> bytes:
+def voice_of(world: World, takes: Sequence[Take]) -> bytes:
     """A voice whatever its words, behind a tag that names its space. Empty if the world has no such space."""
     backend = world.scorers[FREE].comparison.backend if FREE in world.scorers else None
-    departures = [take.departure for take in takes if take.departure is not None]
-    if not departures or not isinstance(backend, Projection):
+    if not isinstance(backend, Projection) or not any(take.passages for take in takes):
         return b""
-    return _tag(world) + backend.direction(np.sum(departures, axis=0)).astype("<f4").tobytes()
+    departure = np.add.reduce([take.departure() for take in takes if take.passages])
+    return _tag(world) + backend.direction(departure).astype("<f4").tobytes()
 
 
 @cache

@@ -10,10 +10,11 @@ import numpy as np
 
 from sayso.dsp.arrays import RATE
 from sayso.dsp.refusal import Refusal
-from sayso.models import archive
+from sayso.dsp.segments import Segment
+from sayso.models import archive, wording
 from sayso.models.alignment import align
 from sayso.models.frontend import FrontEnd
-from sayso.models.hmm import Background, Hmm, Passage
+from sayso.models.hmm import Background, Hmm
 from sayso.models.scorer import Scorer
 from sayso.models.statistics import Statistics
 
@@ -54,23 +55,25 @@ class World:
             raise Refusal("untrained_phrase", f"This world was not trained on {what}. The built-in model takes any.")
         return kind
 
-    def rehearse(self) -> Passage:
+    def rehearse(self) -> Segment:
         """Take a burst of noise through every stage, which shows that the parts fit. Raises Refusal if not."""
         burst = np.random.default_rng(0).integers(-9999, 9999, RATE, np.int16)
         burst[: RATE // 2] //= 100
         try:
-            passage = self.background.explain(self.front_end.frames(self.front_end.segments(burst)[0]))
-            align([self.background.speech.gaussians], [passage], self.front_end.frame_s).result()
-            frames, speech = passage.frames, self.background.speech
+            segment = self.front_end.segments(burst)[0]
+            passage = self.background.explain(self.front_end.frames(segment))
+            voice, speech = self.front_end.voice([passage.frames]), self.background.speech
+            align([speech.gaussians], [passage]).result(voice)
             trained = next(iter(self.phrases.values()), speech)
             for kind, scorer in self.scorers.items():
                 hmm = trained if kind == TRAINED else speech
-                raw = Statistics.collect(0 * passage.assigned, frames.voice, frames.weight, len(hmm.origins), 1)
+                raw = Statistics.collect(0 * passage.assigned, voice, len(hmm.origins))
                 take = scorer.comparison.backend.reduce(raw, hmm)[None]
                 scorer.comparison.scores(take, take, take.counts, hmm.cohort)
+                wording.evidence(0.0, *scorer.comparison.backend.differences(take, take))
         except (ValueError, IndexError, AssertionError) as error:
             raise Refusal("bad_world", "The world file's parts do not fit together.") from error
-        return passage
+        return segment
 
     def saved(self) -> "World":
         """This world as it will be once read back, its weights rounded."""

@@ -8,7 +8,7 @@ from sayso.daemon.attempt import Attempt
 from sayso.daemon.enrolment import enrol
 from sayso.daemon.policy import Policy, Words, decide
 from sayso.dsp.refusal import Refusal
-from sayso.models.recording import Quality
+from sayso.models.take import Quality
 from sayso.models.training import train_world
 from sayso.models.voiceprint import Update, Voiceprint, canonical_phrase
 from sayso.tools.audio import encode
@@ -200,6 +200,14 @@ def test_mixtures_and_normalisation_train_and_verify(settings):
     world = train_world([take for take in labelled_takes() if take.phrase == PHRASE], "paper", **settings)
     own = [enrol(world, PHRASE, [say(1, PHRASE, take) for take in range(3)]).voiceprint]
     scores = [verify(world, own, say(voice, PHRASE, 5)).score for voice in range(1, 8)]
+    assert np.argmax(scores) == 0
+
+
+def test_a_prompt_may_mix_laid_words_with_trained_mixtures():
+    world = train_world([take for take in labelled_takes() if take.phrase == WORDS[-1]], mixtures=2)
+    prompt = [enrol(world, word, [say(1, word, take) for take in range(3)]).voiceprint for word in WORDS]
+    assert [bool(word.states.size) for word in prompt] == [word != WORDS[-1] for word in WORDS]
+    scores = [verify(world, prompt, say(voice, " ".join(WORDS), 7)).score for voice in range(1, 8)]
     assert np.argmax(scores) == 0
 
 

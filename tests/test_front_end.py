@@ -9,6 +9,7 @@ from scipy.linalg import solve_toeplitz
 from scipy.ndimage import correlate1d
 from scipy.signal import correlate
 
+from sayso.dsp.filters import Filters
 from sayso.dsp.g711 import to_linear
 from sayso.dsp.lpcc import ORDER, PRE_EMPHASIS, analyse, with_deltas
 from sayso.dsp.segments import LONGEST_S, Segmenter
@@ -61,6 +62,24 @@ def test_a_layer_is_the_convolution_that_scipy_computes(times, bands, stride, di
     expected = [sum(correlate(x[..., i], kernel[..., i, o], "same") for i in range(3)) for o in range(4)]
     expected = np.maximum(np.stack(expected, -1)[:, ::stride] + bias, 0)
     np.testing.assert_allclose(Layer(weights, bias, stride, dilation).rectified(x), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_filters_multiply_as_numpy_does_whatever_the_sizes(seed):
+    rng = np.random.default_rng(seed)
+    rows, inputs, outputs = rng.integers([0, 1, 1], [20, 40, 70])
+    x, weights, bias = (rng.normal(size=s).astype(np.float32) for s in [(2, rows, inputs), (inputs, outputs), outputs])
+    np.testing.assert_allclose(Filters(weights, bias).times(x), x @ weights + bias, atol=1e-4)
+    np.testing.assert_allclose(Filters(weights).times(x[:, ::2], 0.0), np.maximum(x[:, ::2] @ weights, 0), atol=1e-4)
+
+
+def test_filters_refuse_a_misfit_and_pass_nan_on():
+    filters = Filters(np.ones((3, 2), np.float32))
+    assert np.isnan(filters.times(np.float32([1, np.nan, 1]), 0.0)).all()
+    with pytest.raises(ValueError, match="do not fit"):
+        filters.times(np.ones((3, 4), np.float32))
+    with pytest.raises(ValueError, match="do not fit"):
+        filters.convolve(np.ones((3, 1, 2), np.float32), 1, 1, 0.0)
 
 
 def segments(pieces):

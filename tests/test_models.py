@@ -8,6 +8,7 @@ from scipy.stats import norm
 
 from sayso.models.baselines import adapted
 from sayso.models.calibration import Calibration, conditions
+from sayso.models.frontend import Voice
 from sayso.models.gaussians import Gaussians, expand
 from sayso.models.hmm import Cohort, Hmm
 from sayso.models.likelihood import LikelihoodRatio
@@ -57,7 +58,8 @@ def take(hmm, seed, states=3):
     """Frames, their states (never the last one), and their statistics."""
     rng = np.random.default_rng(seed)
     frames, path = rng.normal(1, 1, (30, 3)).astype("f4"), np.sort(rng.integers(states, size=30))
-    return frames, path, LikelihoodRatio().reduce(Statistics.collect(path, frames, np.ones(30, "f4"), 4, 0.01), hmm)
+    raw = Statistics.collect(path, Voice(frames, np.ones(30, "f4"), 0.01), 4)
+    return frames, path, LikelihoodRatio().reduce(raw, hmm)
 
 
 def test_likelihoods_agree_with_scipy(hmm):
@@ -141,5 +143,5 @@ def test_calibration_recovers_known_ratios_and_thresholds():
     assert np.abs(scores - (3 * (raw - shift) - 4.5)).mean() < 0.1
     for rate in (0.1, 0.01, 0.003):
         for part in (seconds < 1.5, seconds > 1.5):
-            admitted = (scores >= calibration.threshold(given, rate))[part & ~is_target].mean()
+            admitted = (scores >= calibration.thresholds_at(given, rate)[0])[part & ~is_target].mean()
             assert admitted == pytest.approx(rate, rel=0.35)

@@ -15,8 +15,8 @@ from sayso.daemon.judge import Claim, Judge
 from sayso.daemon.policy import UNDECIDED, Policy, unless_replayed
 from sayso.dsp.arrays import Floats
 from sayso.dsp.refusal import Refusal
-from sayso.models.hmm import Passage
-from sayso.models.recording import Progress, play, record
+from sayso.models.recording import play, record
+from sayso.models.take import Take
 from sayso.models.voiceprint import Voiceprint, canonical_phrase, resolve_phrase
 from sayso.models.world import World
 from sayso.tools.audio import read_audio
@@ -81,24 +81,24 @@ class Scoring:
         return [outcomes[row] for row in range(len(table))]
 
     def _build(self, model: _Model, phrase: str, enrol: Sequence[Path], adapt: Sequence[Path]) -> None:
-        enrolment = enrol_recorded(self._world, phrase, [self._record(path, not phrase) for path in enrol])
+        enrolment = enrol_recorded(self._world, phrase, [self._record(path) for path in enrol])
         self.refused.update(take.reason for take in enrolment.takes if not take.used)
         if enrolment.refusal and all(take.used for take in enrolment.takes):
             self.refused[enrolment.refusal.reason] += len(enrol)
         if (voiceprint := enrolment.voiceprint) is None:
             return
         model.fingerprints += enrolment.fingerprints
-        for whole, passages in (self._record(path, not phrase) for path in adapt):
-            if update := supervised_update(self._world, voiceprint, whole, passages):
+        for whole in map(self._record, adapt):
+            if update := supervised_update(self._world, voiceprint, whole):
                 voiceprint = voiceprint.plus(update)
                 model.fingerprints.append(whole.fingerprint)
             else:
                 self.refused["unusable update"] += 1
         model.voiceprints[phrase] = voiceprint
 
-    def _record_afresh(self, path: Path, free: bool) -> tuple[Progress, list[Passage]]:
+    def _record_afresh(self, path: Path) -> Take:
         samples = _samples(path)
-        return record(self._world, np.zeros(0, np.float32) if isinstance(samples, Refusal) else samples, free)
+        return record(self._world, np.zeros(0, np.float32) if isinstance(samples, Refusal) else samples)
 
     def _trial(self, name: str, phrase: str) -> _Trial:
         if name not in self._models:
@@ -117,12 +117,12 @@ class Scoring:
         sharing = defaultdict(list)
         for row, trial in trials.items():
             sharing[trial.hmms].append(row)
-        steps = list(play(self._world, samples, free=("", "") in sharing))
+        steps = play(self._world, samples)
         for rows in (
             all_[at : at + _CLAIMS_AT_ONCE] for all_ in sharing.values() for at in range(0, len(all_), _CLAIMS_AT_ONCE)
         ):
             judge = Judge(self._world, [trials[row].claim for row in rows], self._policy)
-            so_far = next((so_far for passage, so_far in steps if judge.hear(passage, so_far)), steps[-1][1])
+            so_far = next(filter(judge.hear, steps), steps[-1])
             for claim, row in enumerate(rows):
                 verdict = unless_replayed(judge.verdict(claim, so_far), trials[row].heard.copy)
                 yield row, (verdict.score, verdict.decision, verdict.reason)

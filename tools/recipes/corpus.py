@@ -8,8 +8,8 @@ import numpy as np
 
 from sayso.dsp.arrays import Floats
 from sayso.dsp.refusal import Refusal
-from sayso.models.hmm import Passage
-from sayso.models.recording import Progress, record
+from sayso.models.recording import record
+from sayso.models.take import Take
 from sayso.models.voiceprint import canonical_phrase
 from sayso.models.world import World
 from sayso.tools.evaluation.metrics import ErrorRates, error_rates
@@ -24,8 +24,7 @@ class Call(NamedTuple):
     phrase: str
     session: int
     samples: Floats
-    whole: Progress
-    passages: list[Passage]
+    whole: Take
 
     @property
     def is_word(self) -> bool:
@@ -42,7 +41,7 @@ def read_calls(manifest: Path, world: World) -> list[Call]:
     if not all(session.isdecimal() for session in sessions):
         raise Refusal("bad_table", f"{manifest}: every session must be a whole number.")
     calls = [
-        Call(take.speaker, canonical_phrase(take.phrase), int(session), take.samples, *record(world, take.samples))
+        Call(take.speaker, canonical_phrase(take.phrase), int(session), take.samples, record(world, take.samples))
         for take, session in zip(read_manifest(manifest), sessions, strict=True)
     ]
     return sorted(calls, key=lambda call: call.session)

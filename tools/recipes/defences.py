@@ -37,7 +37,7 @@ ORDERS = (
 
 def reproduce(corpus: Path, manifest: str = "calls.tsv") -> Iterator[str]:
     world = World.builtin()
-    calls = [call for call in read_calls(corpus / manifest, world) if call.whole.free]
+    calls = [call for call in read_calls(corpus / manifest, world) if call.whole.passages]
     yield "Adaptation, with no lockout and no cap on the rate of updates\n"
     header = ["order", "genuine updates", "impostor updates", "EER %", "not accepted %", "false accepts %"]
     yield markdown(header, (_adaptation(world, calls, order) for order in ORDERS))
@@ -50,8 +50,7 @@ def reproduce(corpus: Path, manifest: str = "calls.tsv") -> Iterator[str]:
 
 def _try(world: World, voiceprint: Voiceprint, call: Call) -> tuple[Verdict, Update | None]:
     judge = Judge(world, [[voiceprint]], Policy())
-    for passage in call.passages:
-        judge.hear(passage, call.whole)
+    judge.hear(call.whole)
     verdict = judge.verdict(0, call.whole)
     return verdict, judge.lessons(0).get(voiceprint.phrase) if verdict.decision == ACCEPT else None
 
@@ -61,12 +60,12 @@ def _adaptation(world: World, calls: Sequence[Call], order: str) -> list[object]
     for phrase, speakers in by_phrase_and_speaker(call for call in calls if call.is_phrase).items():
         everyone = [call for own in speakers.values() for call in own]
         for speaker, own in speakers.items():
-            first = [(call.whole, call.passages) for call in own if call.session <= ENROLMENT_CALLS]
+            first = [call.whole for call in own if call.session <= ENROLMENT_CALLS]
             if (voiceprint := enrol_recorded(world, phrase, first).voiceprint) is None:
                 continue
             for call in _sequence(world, voiceprint, speaker, everyone, order):
                 if order == "supervised":
-                    update = supervised_update(world, voiceprint, call.whole, call.passages)
+                    update = supervised_update(world, voiceprint, call.whole)
                 else:
                     update = _try(world, voiceprint, call)[1]
                 if update:
@@ -103,7 +102,7 @@ def _replay(world: World, calls: Sequence[Call], lines: Lines) -> list[str]:
     for call in calls:
         earlier = heard.setdefault(call.speaker, [])[-64:]
         shifted = np.pad(call.samples, (int(rng.integers(2000)), 0), mode="reflect") * np.float32(rng.uniform(0.3, 1.5))
-        copies = [record(world, samples)[0].fingerprint for samples in (shifted, lines.call(shifted, rng))]
+        copies = [record(world, samples).fingerprint for samples in (shifted, lines.call(shifted, rng))]
         caught = [was_heard(copy, [call.whole.fingerprint]) for copy in copies]
         outcomes.append([*caught, was_heard(call.whole.fingerprint, earlier)])
         heard[call.speaker].append(call.whole.fingerprint)

@@ -55,11 +55,11 @@ def _rows(backend: Backend, groups: Sequence[Group], calls: Sequence[Call]) -> I
 def _trials(backend: Backend, hmm: Hmm, calls: Sequence[Call]) -> tuple[Statistics, Statistics, Flags, Flags]:
     """Models, tests, and which pairs are genuine and which impostors who say a phrase of the speaker's language."""
     speakers = sorted({call.speaker for call in calls})
-    late = [(c, c.whole.free) for c in calls if c.is_phrase and c.session > TRAINING_CALLS and c.whole.free]
+    late = [(c, c.whole.free()) for c in calls if c.is_phrase and c.session > TRAINING_CALLS and c.whole.passages]
     models, genuine, shared = [], [], []
     for speaker in speakers:
         own = [call for call in calls if call.speaker == speaker]
-        raw = [c.whole.free for c in own if c.is_word and c.session <= TRAINING_CALLS and c.whole.free]
+        raw = [c.whole.free() for c in own if c.is_word and c.session <= TRAINING_CALLS and c.whole.passages]
         models.append(backend.reduce(Statistics.stack(joined_for_enrolment(raw)), hmm).total())
         phrases = {call.phrase for call in own}
         genuine.append([call.speaker == speaker for call, _ in late])

@@ -34,12 +34,11 @@ Trials = dict[tuple[str, int], list[tuple[float, bool]]]  # by system and number
 
 def reproduce(corpus: Path) -> Iterator[str]:
     world = train_world(read_manifest(corpus / "world.tsv"), "paper")
-    frame_s = world.front_end.frame_s
     words = [call for call in read_calls(corpus / "calls.tsv", world) if call.is_word and call.phrase in world.phrases]
     trials: Trials = defaultdict(list)
     seconds: dict[str, list[float]] = defaultdict(list)
     for word, speakers in by_phrase_and_speaker(words).items():
-        _one_word(world.phrases[word], speakers, frame_s, trials, seconds)
+        _one_word(world.phrases[word], speakers, trials, seconds)
     yield "Least HTER in %, and its threshold\n"
     systems = dict.fromkeys(system for system, _ in trials)
     rates = {key: rates_of(each) for key, each in trials.items()}
@@ -50,11 +49,9 @@ def reproduce(corpus: Path) -> Iterator[str]:
     )
 
 
-def _one_word(
-    hmm: Hmm, speakers: dict[str, list[Call]], frame_s: float, trials: Trials, seconds: dict[str, list[float]]
-) -> None:
+def _one_word(hmm: Hmm, speakers: dict[str, list[Call]], trials: Trials, seconds: dict[str, list[float]]) -> None:
     def synchronous(call: Call) -> Statistics | None:
-        alignment = align([hmm.gaussians], call.passages, frame_s).result()
+        alignment = call.whole.aligned(hmm.gaussians)
         return LikelihoodRatio().reduce(alignment.words[0], hmm) if alignment else None
 
     def synchronous_score(call: Call, model: Statistics) -> float:
@@ -81,24 +78,22 @@ def _one_word(
         for size in _SIZES if first else ():
             enrolled = Statistics.stack([take for _, take in first]).total()
             model = Statistics.stack([take for call, take in own if call.session <= size]).total()
-            takes = [call.passages for call, _ in own if call.session <= size]
+            takes = [call.whole for call, _ in own if call.session <= size]
             clients: dict[str, Gaussians] = {
-                "batch, γ = 0, separate": retrained(hmm, takes, frame_s),
+                "batch, γ = 0, separate": retrained(hmm, takes),
                 "incremental, γ = 0, separate": adapted(hmm, LikelihoodRatio(), model, enrolled.counts),
                 "γ = 2/3, separate": adapted(hmm, LikelihoodRatio(GAMMA), model, enrolled.counts),
             }
             for name, client in clients.items():
-                scores = [separate_score(client, hmm, call.passages, frame_s) for call in tests]
+                scores = [separate_score(client, hmm, call.whole) for call in tests]
                 trials[name, size] += zip(scores, genuine, strict=True)
             for name, gamma in GAMMAS.items():
                 scores = LikelihoodRatio(gamma).compare(model[None], aligned, enrolled.counts[None])[0].tolist()
                 trials[f"γ = {name}, synchronous", size] += zip(scores, genuine, strict=True)
         if first:
-            timed("one Viterbi pass", [partial(align, [hmm.gaussians], call.passages, frame_s) for call in tests])
+            timed("one Viterbi pass", [partial(align, [hmm.gaussians], call.whole.passages) for call in tests])
             timed(
                 "synchronous: one pass, statistics and score",
                 [partial(synchronous_score, call, model) for call in tests],
             )
-            timed(
-                "separate: two passes", [partial(separate_score, client, hmm, call.passages, frame_s) for call in tests]
-            )
+            timed("separate: two passes", [partial(separate_score, client, hmm, call.whole) for call in tests])
