@@ -56,7 +56,7 @@ def too_large(size: int) -> SaysoError:
     )
 
 
-def decode_request(frame: bytes) -> tuple[bytes, Any]:
+def decode_request(frame: bytes | memoryview) -> tuple[bytes, Any]:
     """The id and request in an untrusted frame. Raises BadFrame and nothing else."""
     envelope = _unpack_within_limits(frame)
     if type(envelope) is not list or len(envelope) != 4 or not _is_id(envelope[1]):
@@ -86,7 +86,7 @@ def _is_id(value: object) -> bool:
     return type(value) is bytes and len(value) == ID_BYTES
 
 
-def _unpack_within_limits(frame: bytes) -> Any:
+def _unpack_within_limits(frame: bytes | memoryview) -> Any:
     containers = 0
 
     def count(container: Any) -> Any:
@@ -115,8 +115,8 @@ def _unpack_within_limits(frame: bytes) -> Any:
         ) from None
 
 
-def leading_id(frame: bytes) -> bytes | None:
+def leading_id(frame: bytes | memoryview) -> bytes | None:
     """The id of a request that starts well, so that its sender is told at once what went wrong further on."""
     start = b"\x94" + bytes([VERSION]) + b"\xc4" + bytes([ID_BYTES])
-    request_id = frame[len(start) : len(start) + ID_BYTES]
-    return request_id if frame.startswith(start) and _is_id(request_id) else None
+    request_id = bytes(frame[len(start) : len(start) + ID_BYTES])
+    return request_id if frame[: len(start)] == start and _is_id(request_id) else None

@@ -25,7 +25,7 @@ from sayso.dsp.refusal import Refusal
 
 LONGEST_CALL_SECONDS = 300.0
 MAX_HELD_BYTES = 64 << 20
-_LONGEST_AUDIO_BYTES = 2 * RATE * MAX_SECONDS
+LONGEST_AUDIO_BYTES = 2 * RATE * MAX_SECONDS
 _BATCH = 64
 _WAIT_SECONDS_A_CALL = 0.0015
 
@@ -191,7 +191,7 @@ class Calls:
             self._ending.append((call, claim))
 
     def _hold(self, call: Call, chunk: bytes) -> bool:
-        chunk = chunk[: _LONGEST_AUDIO_BYTES - len(call.held)]
+        chunk = chunk[: LONGEST_AUDIO_BYTES - len(call.held)]
         if self._held_bytes + len(chunk) > MAX_HELD_BYTES:
             self.close(call, Refusal("busy", "Too much audio is waiting for the store. Try again shortly."))
         else:

@@ -11,7 +11,7 @@ from sayso.client.replies import Failure, Result
 from sayso.client.requests import Cancel, Finish, Open
 from sayso.client.wire import AUDIO_HEADER_BYTES, AUDIO_MARK
 from sayso.daemon import routes, systemd
-from sayso.daemon.calls import Calls
+from sayso.daemon.calls import LONGEST_AUDIO_BYTES, Calls
 from sayso.daemon.housekeeping import Housekeeper
 from sayso.daemon.listener import Asker, public_key_of
 from sayso.daemon.logs import ReplyLog
@@ -28,7 +28,8 @@ _LARGE_BYTES = 64 << 10
 _LARGE_BYTES_A_SECOND = 96 << 20
 _TICK_SECONDS = 0.25
 _MANY_CALLS = 32
-_GATHER_SECONDS = 0.001
+_ENROLMENT_REST = 3.0  # it shares the GIL, so beside many calls it works a quarter of the time
+_GATHER_SECONDS = 0.0003
 
 
 class Loop:
@@ -73,9 +74,12 @@ class Loop:
             except zmq.Again:
                 return count, True
             frame = receive(_NOW, copy=False)
-            if len(frame) > _LARGE_BYTES and not self._afford(route, frame, now):
+            if len(frame) <= _LARGE_BYTES:
+                data = frame.bytes
+            elif self._afford(route, frame, now):
+                data = bytes(frame.buffer[: AUDIO_HEADER_BYTES + LONGEST_AUDIO_BYTES])
+            else:
                 continue
-            data = frame.bytes
             call = calls.get(route + data[:AUDIO_HEADER_BYTES])
             if call is None or frame.more:
                 self._take_request(route, frame, now)
@@ -100,12 +104,12 @@ class Loop:
             self._large_paid_until = paid_until
             return True
         self._skip_parts(frame)
-        start = bytes(frame.buffer[:32])
-        if call := self._calls.by_header.get(route + start[:AUDIO_HEADER_BYTES]):
+        start = bytes(frame.buffer[:AUDIO_HEADER_BYTES])
+        if call := self._calls.by_header.get(route + start):
             self._calls.end(call, abandoned=True)  # it has lost some of its audio
         elif not start.startswith(AUDIO_MARK):
             busy = Refusal("busy", "Too much is being uploaded at once. Try again shortly.")
-            self._answer(Asker(route, None, wire.leading_id(start)), busy, None)
+            self._answer(Asker(route, None, wire.leading_id(frame.buffer)), busy, None)
         return False
 
     def _skip_parts(self, frame: zmq.Frame) -> None:
@@ -129,9 +133,9 @@ class Loop:
             if frame.more:
                 self._skip_parts(frame)
                 raise Refusal("bad_request", "A message is one frame. Use a DEALER socket, and send no envelope.")
-            if frame.bytes.startswith(AUDIO_MARK) and len(frame) >= AUDIO_HEADER_BYTES:
+            if frame.buffer[:1] == AUDIO_MARK and len(frame) >= AUDIO_HEADER_BYTES:
                 return  # audio that was on its way when its call was decided
-            request_id, request = wire.decode_request(frame.bytes)
+            request_id, request = wire.decode_request(frame.buffer)
             asker = Asker(route, None, request_id)
             self._dispatch(asker._replace(public_key=public_key_of(frame)), request, len(frame), now)
         except wire.BadFrame as bad:
@@ -174,6 +178,7 @@ class Loop:
 
     def _tick(self, now: float) -> None:
         self._calls.tick(now, give_up=self._give_up_at is not None and now >= self._give_up_at)
+        self._workers["enrolment"].rest = _ENROLMENT_REST if len(self._calls.by_header) >= _MANY_CALLS else 0.0
         if self._give_up_at is None:
             self._housekeeper.tick(now)
         systemd.feed_watchdog()

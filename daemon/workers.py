@@ -4,6 +4,7 @@ import contextlib
 import os
 import queue
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -15,6 +16,7 @@ Value = TypeVar("Value")
 
 MAX_JOBS = 256
 MAX_JOB_BYTES = 64 << 20
+_LONGEST_REST_SECONDS = 0.25
 
 
 def outcome_of(job: Callable[[], Value], *fatal: type[Exception]) -> Value | Refusal:
@@ -62,6 +64,7 @@ class Worker:
     """One thread, which runs jobs in order. Everything else here belongs to the loop's thread."""
 
     def __init__(self, name: str, mailbox: Mailbox) -> None:
+        self.rest = 0.0  # after each job, as a multiple of the time that it took
         self.jobs = 0  # submitted, and not yet delivered
         self._bytes = 0
         self._mailbox = mailbox
@@ -95,4 +98,8 @@ class Worker:
 
     def _run(self) -> None:
         while True:
-            self._queue.get()()
+            job, started = self._queue.get(), time.monotonic()
+            job()
+            del job  # which holds its audio
+            if self.rest:
+                time.sleep(min(self.rest * (time.monotonic() - started), _LONGEST_REST_SECONDS))
