@@ -94,13 +94,14 @@ def _cepstra(predictor: Floats) -> Floats:
 def with_deltas(static: Floats, orders: int) -> Floats:
     """`static` (n, d), then `orders` successive regression slopes over two frames each side: (n, d + orders d)."""
     count, width = static.shape
-    out = np.empty((count, (1 + orders) * width), np.float32)
-    out[:, :width] = static
-    for source in range(0, orders * width, width):
+    out = np.empty((count, 1 + orders, width), np.float32)
+    for t in range(count):
+        for d in range(width):
+            out[t, 0, d] = static[t, d]
+    for order in range(orders):
         for t in range(count):
-            before, after = out[max(t - 1, 0), source:], out[min(t + 1, count - 1), source:]
-            earlier, later = out[max(t - 2, 0), source:], out[min(t + 2, count - 1), source:]
-            slope = out[t, source + width :]
+            before, after = out[max(t - 1, 0), order], out[min(t + 1, count - 1), order]
+            earlier, later = out[max(t - 2, 0), order], out[min(t + 2, count - 1), order]
             for d in range(width):
-                slope[d] = (after[d] - before[d] + 2 * (later[d] - earlier[d])) / 10
-    return out
+                out[t, order + 1, d] = (after[d] - before[d] + np.float32(2) * (later[d] - earlier[d])) / np.float32(10)
+    return out.reshape(count, (1 + orders) * width)

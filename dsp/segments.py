@@ -17,7 +17,7 @@ from sayso.dsp.spectrum import log_mel
 
 PAUSE_S = 0.5
 LONGEST_S = 6.0
-_GROWTH = RATE
+_GROWTH = 2 * RATE
 _SHORTEST_S = 0.12
 DEAD_DB = 8.0  # digital silence, or one step of dither
 _FULL_SCALE = 32000  # G.711 stops a little short of 16 bits
@@ -71,8 +71,9 @@ class Segmenter:
         """Most calls never fill the longest segment, and a daemon holds a thousand of them."""
         frames = min((needed + _GROWTH) // self._hop, self._longest)
         samples = (frames - 1) * self._hop + len(self._taper)
-        self._samples = np.concatenate([self._samples, np.empty(samples - len(self._samples), np.int16)])
-        self._frames = np.concatenate([self._frames, np.empty((frames - len(self._frames), ORDER + 1), np.float32)])
+        old_samples, old_frames = self._samples, self._frames
+        self._samples, self._frames = np.empty(samples, np.int16), np.empty((frames, ORDER + 1), np.float32)
+        self._samples[: len(old_samples)], self._frames[: len(old_frames)] = old_samples, old_frames
 
     def _cut(self, count: int) -> Segment:
         samples, frames, _ = self._filled.tolist()

@@ -91,12 +91,13 @@ def _with_comfort_noise(spectra: Floats, energy: Floats) -> Floats:
 
 
 def _lpcc_frames(frames: Floats) -> Frames:
-    energy = frames[:, 0]
-    floor, peak = np.sort(energy)[[len(energy) // 10, -1]]
-    speech = energy >= floor + _ENERGY_SHARE * (peak - floor)
-    static = frames - frames[speech].mean(axis=0)
-    static[:, 0] = (energy - peak) / 10
-    if static[speech, 1:5].std() < _LEAST_VARIETY:
+    floor, peak = np.sort(frames[:, 0])[[len(frames) // 10, -1]]
+    speech = frames[:, 0] >= floor + _ENERGY_SHARE * (peak - floor)
+    spoken = frames[speech]
+    static = frames - np.full(len(spoken), 1 / len(spoken), np.float32) @ spoken
+    static[:, 0] = (frames[:, 0] - peak) / 10
+    first = static[:, 1:5][speech].ravel()
+    if first @ first < _LEAST_VARIETY**2 * len(first):
         speech[:] = False
     features = with_deltas(static, 2)
     return Frames(features, speech, np.ones(len(frames), np.float32), features)
