@@ -9,6 +9,7 @@ from sayso.daemon.policy import Policy, Verdict
 from sayso.dsp.arrays import RATE, Floats, Ints
 from sayso.dsp.g711 import sample_bytes, to_linear
 from sayso.models import replay
+from sayso.models.claim import Phrase
 from sayso.models.gaussians import Gaussians
 from sayso.models.recording import Recording, to_16_bit
 from sayso.models.take import Take
@@ -31,7 +32,7 @@ class Attempt:
         self._room = MAX_SECONDS * RATE
         self._take: Take | None = None  # once it is complete
         self._recording = Recording(world)
-        self._judge = Judge(world, [voiceprints], policy)
+        self._judge = Judge(Phrase.of(world, voiceprints), [voiceprints], policy)
 
     def feed(self, chunk: bytes) -> bool:
         """Whether the attempt is ready to conclude. Audio after that point is ignored."""

@@ -94,7 +94,7 @@ def enrol_recorded(world: World, phrase: str, recorded: Sequence[Take]) -> Enrol
 
 def supervised_update(world: World, voiceprint: Voiceprint, whole: Take) -> Update | None:
     """An update from a take known to be the speaker's, or None if enrolment would not use it."""
-    phrase = Phrase(world, [voiceprint.phrase], [voiceprint.states])
+    phrase = Phrase.of(world, [voiceprint])
     if not _report(whole, voiceprint.phrase).used:
         return None
     if phrase.free:

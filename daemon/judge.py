@@ -11,7 +11,6 @@ from sayso.models.claim import Phrase
 from sayso.models.statistics import Statistics
 from sayso.models.take import Take
 from sayso.models.voiceprint import Update, Voiceprint
-from sayso.models.world import World
 
 _GIVE_UP_AFTER_S = 2.5  # of quiet, after speech that never completed the phrase
 _LEAST_SPEECH, _MOST_SPEECH = 0.4, 3.0  # times the phrase's usual length
@@ -32,9 +31,8 @@ class _Finding(NamedTuple):
 class Judge:
     """Give `hear` the take as it grows, until it returns True or the take ends, then ask for each claim's `verdict`."""
 
-    def __init__(self, world: World, claims: Sequence[Claim], policy: Policy) -> None:
-        self._claims, self._rate = claims, policy.false_accept_rate
-        self._phrase = Phrase(world, [word.phrase for word in claims[0]], [word.states for word in claims[0]])
+    def __init__(self, phrase: Phrase, claims: Sequence[Claim], policy: Policy) -> None:
+        self._phrase, self._claims, self._rate = phrase, claims, policy.false_accept_rate
         self._findings: dict[int, _Finding] = {}
         self._closed = False
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -31,6 +31,10 @@ class Phrase:
         self.free = not words[0]
         self.laid = any(means.size for means in states)
         self.scorer: Scorer = world.scorers[FREE if self.free else LAID if self.laid else TRAINED]
+
+    @classmethod
+    def of(cls, world: World, words: Sequence[Voiceprint]) -> Self:
+        return cls(world, [word.phrase for word in words], [word.states for word in words])
 
     @cached_property
     def hmms(self) -> list[AnyHmm]:

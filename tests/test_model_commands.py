@@ -74,6 +74,15 @@ def test_score_gives_the_daemons_verdicts_in_the_trials_order():
     direct = verify(world_of("builtin"), [voiceprint_of("builtin")], say(1, PHRASE, 5))
     assert float(rows[0]["score"]) == pytest.approx(direct.score, abs=0.05)
     assert "1 enrolment take: no_speech" in result.stderr
+    assert score(enrolments, [trial for trial, _ in expected], "--jobs 2")[1] == rows
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_trial_whose_file_is_missing_stops_the_run(jobs):
+    enrolments = [("alice", PHRASE, spoken(1, PHRASE, take), "enroll") for take in range(2)]
+    result, _ = score(enrolments, [("alice", PHRASE, "gone.wav")], f"--jobs {jobs}")
+    assert result.exit_code == 2
+    assert "gone.wav" in result.stderr
 
 
 def test_a_trained_world_scores_and_adapt_rows_help():

@@ -14,7 +14,7 @@ from sayso.tools.bench.callers import BYTES_PER_MS, Callers, Planned, names_need
 from sayso.tools.bench.driver import Line, catch_up, drive
 from sayso.tools.bench.options import Options, Report
 from sayso.tools.bench.process import PATIENCE_SECONDS, running_daemon
-from sayso.tools.bench.speech import talkers
+from sayso.tools.bench.speech import MODES, talkers
 from sayso.tools.bench.tally import Tally, percentiles, timed
 from sayso.tools.bench.throughput import cost, prepared
 
@@ -104,9 +104,14 @@ class _Garbler:
 
 
 def overload(options: Options) -> Report:
+    for mode in MODES:
+        yield from _overloaded(options, mode)
+
+
+def _overloaded(options: Options, mode: str) -> Report:
     limit = _LIMIT_OVER_CONCURRENT * options.concurrent
     with running_daemon(options, max_calls=limit, idle_seconds=PATIENCE_SECONDS) as daemon:
-        calls = prepared(daemon, replace(options, concurrent=limit // 2), limit)
+        calls = prepared(daemon, replace(options, concurrent=limit // 2), limit, mode)
         tally, idle_mb = Tally(), daemon.resident_mb()
         lines = [Line(daemon.client, planned, tally) for planned in calls]
         for line in lines:
@@ -124,4 +129,4 @@ def overload(options: Options) -> Report:
         for line in lines:
             line.settle()
         memory = {"live_calls": live, "resident_mb": full_mb, "per_live_call_kb": 1000 * (full_mb - idle_mb) / limit}
-        yield f"a limit of {limit:,} calls, reached", memory | percentiles("refusal", refusals) | tally.figures()
+        yield f"{mode}: a limit of {limit:,} calls, reached", memory | percentiles("refusal", refusals) | tally.figures()

@@ -16,28 +16,37 @@ from sayso.tools.cli.world import EXISTING_FILE, NEW_FILE, load_world, world_opt
 @click.option("--out", required=True, type=NEW_FILE, help="Gets model, audio, score, decision, reason.")
 @click.option("--false-accept-rate", type=float, default=0.01, show_default=True)
 @click.option("--reverse", is_flag=True, help="Score each enrolment on its test instead, for `evaluate --reverse`.")
+@click.option("--jobs", type=click.IntRange(1, 256), help="Processes.  [default: one a core, up to 8, for long lists]")
 def score(
-    world_file: Path | None, enroll: Path, trials: Path, out: Path, false_accept_rate: float, reverse: bool
+    world_file: Path | None,
+    enroll: Path,
+    trials: Path,
+    out: Path,
+    false_accept_rate: float,
+    reverse: bool,
+    jobs: int | None,
 ) -> None:
     """Score a list of trials as the daemon would."""
     from threadpoolctl import threadpool_limits
 
     from sayso.daemon.policy import Policy
-    from sayso.tools.scoring import Scoring, in_reverse
+    from sayso.tools.scoring.lists import score_list
+    from sayso.tools.scoring.models import build_models
+    from sayso.tools.scoring.trials import in_reverse
     from sayso.tools.tables import read_table, write_table
 
     world = load_world(world_file)
     enrolments = read_table(enroll, ["model", "audio"], ["phrase", "step"])
     table = read_table(trials, ["model", "audio"], ["phrase"])
-    scoring = Scoring(in_reverse(world) if reverse else world, Policy(false_accept_rate))
+    world, policy = in_reverse(world) if reverse else world, Policy(false_accept_rate)
     with threadpool_limits(1), progress_bars() as progress:
-        scoring.enrol(enrolments)
-        outcomes = scoring.trials(table, lambda done: progress("Scoring", done, len(table)))
+        models, refused = build_models(world, enrolments)
+        outcomes = score_list(world, policy, models, table, jobs, lambda done: progress("Scoring", done, len(table)))
     rows = zip(table["model"], table["audio"], outcomes, strict=True)
     columns = ["model", "audio", "score", "decision", "reason"]
     write_table(
         out, columns, ((model, audio, value and round(value, 5), *rest) for model, audio, (value, *rest) in rows)
     )
-    if scoring.refused:
-        reasons = ", ".join(f"{reason} {number}" for reason, number in scoring.refused.most_common())
-        tell(f"The daemon would refuse {count(scoring.refused.total(), 'enrolment take')}: {reasons}.", err=True)
+    if refused:
+        reasons = ", ".join(f"{reason} {number}" for reason, number in refused.most_common())
+        tell(f"The daemon would refuse {count(refused.total(), 'enrolment take')}: {reasons}.", err=True)

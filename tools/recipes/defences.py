@@ -8,6 +8,7 @@ import numpy as np
 from sayso.daemon.enrolment import enrol_recorded, supervised_update
 from sayso.daemon.judge import Judge
 from sayso.daemon.policy import ACCEPT, Policy, Verdict
+from sayso.models.claim import Phrase
 from sayso.models.recording import record
 from sayso.models.replay import was_heard
 from sayso.models.voiceprint import Update, Voiceprint
@@ -49,7 +50,7 @@ def reproduce(corpus: Path, manifest: str = "calls.tsv") -> Iterator[str]:
 
 
 def _try(world: World, voiceprint: Voiceprint, call: Call) -> tuple[Verdict, Update | None]:
-    judge = Judge(world, [[voiceprint]], Policy())
+    judge = Judge(Phrase.of(world, [voiceprint]), [[voiceprint]], Policy())
     judge.hear(call.whole)
     verdict = judge.verdict(0, call.whole)
     return verdict, judge.lessons(0).get(voiceprint.phrase) if verdict.decision == ACCEPT else None

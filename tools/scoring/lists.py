@@ -1,0 +1,81 @@
+"""A whole trial list, with its files shared among processes if it is long."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from sayso.daemon.policy import Policy
+from sayso.dsp.refusal import Refusal
+from sayso.models.world import World
+from sayso.tools.scoring.models import Model
+from sayso.tools.scoring.trials import Outcome, Trials
+from sayso.tools.tables import Table
+
+_TRIALS_A_PROCESS = 20_000  # fewer would not repay its start
+_MOST_PROCESSES = 8  # unless asked for: each takes up to 500 MB
+
+Claims = Sequence[tuple[str, str]]
+
+_trials: Trials  # in a worker process
+
+
+def score_list(
+    world: World,
+    policy: Policy,
+    models: Mapping[str, Model],
+    table: Table,
+    jobs: int | None,
+    progress: Callable[[int], None],
+) -> list[Outcome]:
+    rows: dict[Path, list[int]] = defaultdict(list)
+    for row, path in enumerate(table.paths("audio")):
+        rows[path].append(row)
+    names, phrases = table.filled("model"), table["phrase"]
+    claims = ([(names[row], phrases[row]) for row in own] for own in rows.values())
+    jobs = jobs or min(os.cpu_count() or 1, _MOST_PROCESSES, len(table) // _TRIALS_A_PROCESS)
+    if jobs > 1:
+        by_file = _in_processes(jobs, (world.data, policy, models), rows, claims)
+    else:
+        by_file = map(Trials(world, policy, models).of_file, rows, claims)
+    outcomes: dict[int, Outcome] = {}
+    for own, found in zip(rows.values(), by_file, strict=True):
+        outcomes.update(zip(own, found, strict=True))
+        progress(len(outcomes))
+    return [outcomes[row] for row in range(len(table))]
+
+
+def _in_processes(
+    jobs: int, shared: tuple[bytes, Policy, Mapping[str, Model]], paths: Iterable[Path], claims: Iterable[Claims]
+) -> Iterator[list[Outcome]]:
+    try:
+        with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_worker, shared) as pool:
+            yield from pool.map(_of_file, paths, claims)
+    except BrokenProcessPool:
+        raise Refusal("worker_lost", "A scoring process died, perhaps for lack of memory. Lower --jobs.") from None
+
+
+def _start_worker(world: bytes, policy: Policy, models: Mapping[str, Model]) -> None:
+    global _trials
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent reports it
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threadpool_limits(1)
+    _trials = Trials(World.from_bytes(world), policy, models)
+
+
+def _exit_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
+
+
+def _of_file(path: Path, claims: Claims) -> list[Outcome]:
+    return _trials.of_file(path, claims)

@@ -1,0 +1,84 @@
+"""The models that an enrolment list builds."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from sayso.daemon.attempt import MAX_SECONDS
+from sayso.daemon.enrolment import enrol_recorded, supervised_update
+from sayso.dsp.arrays import Floats
+from sayso.dsp.refusal import Refusal
+from sayso.models.recording import record
+from sayso.models.take import Take
+from sayso.models.voiceprint import Voiceprint, canonical_phrase
+from sayso.models.world import World
+from sayso.tools.audio import read_audio
+from sayso.tools.tables import Table
+
+
+@dataclass
+class Model:
+    voiceprints: dict[str, Voiceprint] = field(default_factory=dict)
+    fingerprints: list[bytes] = field(default_factory=list)
+
+
+def build_models(world: World, table: Table) -> tuple[dict[str, Model], Counter[str]]:
+    """The models by name, and the takes that the daemon would refuse, by reason."""
+
+    @lru_cache(128)  # lists often enrol one file under several models
+    def recorded(path: Path) -> Take:
+        samples = listed_audio(path)
+        return record(world, np.zeros(0, np.float32) if isinstance(samples, Refusal) else samples)
+
+    models: dict[str, Model] = {}
+    refused: Counter[str] = Counter()
+    for (name, phrase), paths in _steps(table).items():
+        if not paths["enroll"]:
+            raise Refusal("bad_table", f'{table.path}: "{name}" has adapt rows for "{phrase}" but no enroll row.')
+        first, later = ([recorded(path) for path in paths[step]] for step in ("enroll", "adapt"))
+        refused.update(_add_phrase(world, models.setdefault(name, Model()), phrase, first, later))
+    return models, refused
+
+
+def listed_audio(path: Path) -> Floats | Refusal:
+    """A bad recording spoils its own trials, but a wrong path stops the run, since it means a wrong list."""
+    try:
+        return read_audio(path, max_seconds=MAX_SECONDS)
+    except Refusal as refusal:
+        if not path.is_file():
+            raise
+        return refusal
+
+
+def _steps(table: Table) -> dict[tuple[str, str], dict[str, list[Path]]]:
+    steps: dict[tuple[str, str], dict[str, list[Path]]] = defaultdict(lambda: {"enroll": [], "adapt": []})
+    rows = zip(table.filled("model"), table["phrase"], table.paths("audio"), table["step"], strict=True)
+    for row, (model, phrase, path, written) in enumerate(rows):
+        step = {"": "enroll", "enrol": "enroll"}.get(written.casefold(), written.casefold())
+        if step not in ("enroll", "adapt"):
+            raise Refusal("bad_table", f'{table.where(row)}: the step must be enroll or adapt, not "{written}".')
+        steps[model, canonical_phrase(phrase)][step].append(path)
+    return steps
+
+
+def _add_phrase(world: World, model: Model, phrase: str, first: Sequence[Take], later: Sequence[Take]) -> list[str]:
+    """Returns a reason for each take that was refused."""
+    enrolment = enrol_recorded(world, phrase, first)
+    refused = [take.reason for take in enrolment.takes if not take.used]
+    if enrolment.refusal and not refused:
+        refused = [enrolment.refusal.reason] * len(first)
+    if (voiceprint := enrolment.voiceprint) is None:
+        return refused
+    model.fingerprints += enrolment.fingerprints
+    for take in later:
+        if update := supervised_update(world, voiceprint, take):
+            voiceprint = voiceprint.plus(update)
+            model.fingerprints.append(take.fingerprint)
+        else:
+            refused.append("unusable update")
+    model.voiceprints[phrase] = voiceprint
+    return refused

@@ -1,0 +1,79 @@
+"""The trials of one audio file. It is analysed once, and aligned once to each set of HMMs that it is tried against."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, lru_cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from sayso.daemon.judge import Judge
+from sayso.daemon.policy import UNDECIDED, Policy, unless_replayed
+from sayso.dsp.refusal import Refusal
+from sayso.models.claim import Phrase
+from sayso.models.recording import play
+from sayso.models.take import Take
+from sayso.models.voiceprint import Voiceprint, canonical_phrase, resolve_phrase
+from sayso.models.world import World
+from sayso.tools.scoring.models import Model, listed_audio
+
+_CLAIMS_AT_ONCE = 128
+_PHRASES_KEPT = 1024  # a laid one takes about 200 kB
+
+Outcome = tuple[float | None, str, str]  # score, decision, reason
+
+
+class _Trial(NamedTuple):
+    hmms: tuple[str, str]  # the phrase and, if it is laid, whose: trials that agree here share an alignment
+    words: tuple[Voiceprint, ...]
+    heard: list[bytes]
+
+
+def in_reverse(world: World) -> World:
+    scorers = {k: replace(s, comparison=replace(s.comparison, method="reverse")) for k, s in world.scorers.items()}
+    return replace(world, scorers=scorers)
+
+
+class Trials:
+    def __init__(self, world: World, policy: Policy, models: Mapping[str, Model]) -> None:
+        self._world, self._policy, self._models = world, policy, models
+        self._trial = cache(self._look_up)
+        self._phrase = lru_cache(_PHRASES_KEPT)(partial(Phrase.of, world))
+
+    def of_file(self, path: Path, claims: Sequence[tuple[str, str]]) -> list[Outcome]:
+        """The outcome for each (model, phrase)."""
+        outcomes: dict[int, Outcome] = {}
+        sharing: dict[tuple[str, str], list[tuple[int, _Trial]]] = defaultdict(list)
+        for number, claim in enumerate(claims):
+            try:
+                trial = self._trial(*claim)
+                sharing[trial.hmms].append((number, trial))
+            except Refusal as refusal:
+                outcomes[number] = None, UNDECIDED, refusal.reason
+        samples = listed_audio(path) if sharing else np.zeros(0, np.float32)
+        if isinstance(samples, Refusal):
+            return [outcomes.get(number, (None, UNDECIDED, samples.reason)) for number in range(len(claims))]
+        steps = play(self._world, samples)
+        for alike in sharing.values():
+            for first in range(0, len(alike), _CLAIMS_AT_ONCE):
+                numbers, trials = zip(*alike[first : first + _CLAIMS_AT_ONCE], strict=True)
+                outcomes.update(zip(numbers, self._judged(steps, trials), strict=True))
+        return [outcomes[number] for number in range(len(claims))]
+
+    def _look_up(self, name: str, phrase: str) -> _Trial:
+        if name not in self._models:
+            raise Refusal("unknown_speaker", "No row enrols this model.")
+        enrolled = self._models[name].voiceprints
+        phrase = canonical_phrase(phrase) or (next(iter(enrolled)) if len(enrolled) == 1 else "")
+        words = tuple(enrolled[word] for word in resolve_phrase(phrase, enrolled))
+        owner = name if any(word.states.size for word in words) else ""
+        return _Trial((phrase, owner), words, self._models[name].fingerprints)
+
+    def _judged(self, steps: Sequence[Take], trials: Sequence[_Trial]) -> Iterator[Outcome]:
+        judge = Judge(self._phrase(trials[0].words), [trial.words for trial in trials], self._policy)
+        take = next(filter(judge.hear, steps), steps[-1])
+        for number, trial in enumerate(trials):
+            verdict = unless_replayed(judge.verdict(number, take), trial.heard.copy)
+            yield verdict.score, verdict.decision, verdict.reason
