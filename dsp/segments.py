@@ -17,7 +17,7 @@ from sayso.dsp.spectrum import log_mel
 
 PAUSE_S = 0.5
 LONGEST_S = 6.0
-_GROWTH = 2 * RATE
+_GROWTH = RATE
 _SHORTEST_S = 0.12
 DEAD_DB = 8.0  # digital silence, or one step of dither
 _FULL_SCALE = 32000  # G.711 stops a little short of 16 bits

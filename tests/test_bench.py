@@ -55,9 +55,9 @@ def test_the_soak_checks_every_kind_of_broken_call():
 
 
 def test_overload_refuses_new_calls_and_finishes_the_rest():
-    (figures,) = measured("overload")
-    assert figures["beyond the limit"] == {"busy": 5}
-    assert_real_work(figures)
+    for figures in measured("overload"):
+        assert figures["beyond the limit"] == {"busy": 5}
+        assert_real_work(figures)
 
 
 def test_a_store_is_timed_at_two_sizes():

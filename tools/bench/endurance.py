@@ -22,6 +22,7 @@ _SOAK_CALLS = 10_000
 _SOAK_IDLE_SECONDS = 5
 _FAULT_EVERY = 10
 _MEMORY_READINGS = 10
+_HALF_A_CALL_MS = 3000  # free speech is decided after about twice this, however long its take
 _LIMIT_OVER_CONCURRENT = 10  # the default 200 then gives the daemon's default limit
 
 
@@ -116,17 +117,18 @@ def _overloaded(options: Options, mode: str) -> Report:
         lines = [Line(daemon.client, planned, tally) for planned in calls]
         for line in lines:
             line.call.opened()
-            line.send(len(line.planned.audio) // 2)
-        catch_up(daemon.client)
-        full_mb = daemon.resident_mb()
-        live = daemon.client.status().live_calls
         extra = [
             replace(planned, kind="beyond the limit", must_end_in="busy") for planned in calls[: options.concurrent]
         ]
         refusals = [timed(lambda one: Line(daemon.client, one, tally).settle(), planned) for planned in extra]
         for line in lines:
+            line.send(min(len(line.planned.audio) // 2, _HALF_A_CALL_MS * BYTES_PER_MS))
+        catch_up(daemon.client)
+        full_mb = daemon.resident_mb()
+        live = daemon.client.status().live_calls
+        for line in lines:
             line.send(len(line.planned.audio))
         for line in lines:
             line.settle()
-        memory = {"live_calls": live, "resident_mb": full_mb, "per_live_call_kb": 1000 * (full_mb - idle_mb) / limit}
+        memory = {"live_calls": live, "resident_mb": full_mb, "per_live_call_kb": 1000 * (full_mb - idle_mb) / live}
         yield f"{mode}: a limit of {limit:,} calls, reached", memory | percentiles("refusal", refusals) | tally.figures()
