@@ -7,11 +7,9 @@ from sayso.daemon import policy as rules
 from sayso.daemon.judge import Judge
 from sayso.daemon.policy import Policy, Verdict
 from sayso.dsp.arrays import RATE, Floats, Ints
-from sayso.dsp.g711 import sample_bytes, to_linear
-from sayso.models import replay
-from sayso.models.claim import Phrase
-from sayso.models.gaussians import Gaussians
-from sayso.models.recording import Recording, to_16_bit
+from sayso.dsp.samples import sample_bytes, to_16_bit, to_linear
+from sayso.models.phrase import Phrase
+from sayso.models.recording import Recording
 from sayso.models.take import Take
 from sayso.models.voiceprint import Voiceprint
 from sayso.models.watchlist import voice_of
@@ -81,11 +79,3 @@ class Attempt:
         self._take = self._recording.finish()
         self._judge.hear(self._take)
         return self._take
-
-
-def warm_up(world: World) -> None:
-    """Load or compile every kernel, so that the first caller does not wait for it."""
-    segment = world.rehearse()
-    Gaussians.cluster(segment.frames, 1, 1.0)
-    fingerprint = replay.extended(b"", segment.spectra)
-    replay.was_heard(fingerprint, [fingerprint])

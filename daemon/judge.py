@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sayso.daemon import policy as rules
 from sayso.daemon.policy import Policy, Verdict, Words
 from sayso.models.alignment import Aligner
-from sayso.models.claim import Phrase
+from sayso.models.phrase import Phrase
 from sayso.models.statistics import Statistics
 from sayso.models.take import Take
 from sayso.models.voiceprint import Update, Voiceprint

@@ -13,8 +13,9 @@ import zmq
 from zmq.utils import z85
 
 from sayso.client.wire import MAX_MESSAGE_BYTES
-from sayso.daemon.keys import authorise, server_secret
+from sayso.daemon.keys import server_secret
 from sayso.daemon.private_files import exclusively
+from sayso.daemon.store.client_keys import authorise
 from sayso.daemon.store.database import Store
 from sayso.daemon.workers import outcome_of
 from sayso.dsp.refusal import Refusal

@@ -8,9 +8,9 @@ from importlib import metadata
 
 from sayso.client import replies, requests
 from sayso.client.replies import Done
-from sayso.daemon.keys import Actor
 from sayso.daemon.service import Service
 from sayso.daemon.store import audit, marks, prompts, speakers, updates, voiceprints, watched
+from sayso.daemon.store.client_keys import Actor
 from sayso.daemon.store.database import Session
 from sayso.daemon.store.speakers import Speaker
 from sayso.dsp.refusal import Refusal

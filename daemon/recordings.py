@@ -8,10 +8,10 @@ from sayso.client.requests import Audio, Check, Enroll, Open, Verify, Watch
 from sayso.daemon import verification
 from sayso.daemon.attempt import MAX_SECONDS
 from sayso.daemon.enrolment import check_take, enrol
-from sayso.daemon.keys import Actor
 from sayso.daemon.reports import wire_failure, wire_take
 from sayso.daemon.service import Service
 from sayso.daemon.store import audit, fingerprints, speakers, voiceprints, watched, worlds
+from sayso.daemon.store.client_keys import Actor
 from sayso.daemon.store.database import Session
 from sayso.daemon.store.sealing import Key
 from sayso.daemon.store.speakers import Speaker

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from sayso.client import requests
 from sayso.daemon import management, recordings
-from sayso.daemon.keys import Actor, authorise
 from sayso.daemon.service import Service
+from sayso.daemon.store.client_keys import Actor, authorise
 from sayso.daemon.validation import validated
 
 # Separate queues, so that a caller who is waiting never stands behind a bulk enrolment or a long query.

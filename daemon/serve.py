@@ -10,7 +10,6 @@ from contextlib import suppress
 from threadpoolctl import threadpool_limits
 
 from sayso.daemon import systemd
-from sayso.daemon.attempt import warm_up
 from sayso.daemon.listener import listening
 from sayso.daemon.logs import log, start_logging
 from sayso.daemon.loop import Loop
@@ -19,13 +18,15 @@ from sayso.daemon.service import Service
 from sayso.daemon.settings import Settings
 from sayso.daemon.store.engines import describe
 from sayso.daemon.store.opening import open_store, sole_use
+from sayso.daemon.warm_up import compile_apart, warm_up
 from sayso.models.world import World
 
 
 def serve(settings: Settings) -> None:
     """Run in the main thread until SIGTERM or SIGINT, and then until the work in hand is answered."""
     start_logging(settings.log_level)
-    world = World.builtin() if settings.world is None else World.load(settings.world)
+    compile_apart(settings.world)
+    world = World.load(settings.world)
     os.umask(0o077)  # the only way to give an ipc socket its permissions from the start
     with sole_use(settings), open_store(settings, create=True) as store:
         log.info("starting", extra={"fields": {"store": describe(store.engine), "world": world.id}})

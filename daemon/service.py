@@ -2,12 +2,12 @@
 
 import time
 
-from sayso.daemon.attempt import warm_up
 from sayso.daemon.policy import Policy
 from sayso.daemon.settings import Settings
 from sayso.daemon.store import worlds
 from sayso.daemon.store.database import Session, Store
 from sayso.daemon.store.watched import WatchedVoices
+from sayso.daemon.warm_up import warm_up
 from sayso.dsp.refusal import Refusal
 from sayso.models.world import World
 

@@ -14,12 +14,12 @@ from functools import partial
 from sayso.client.replies import Result
 from sayso.client.requests import Open
 from sayso.daemon.attempt import Attempt
-from sayso.daemon.keys import authorise
 from sayso.daemon.policy import Verdict, unless_replayed
 from sayso.daemon.reports import wire_quality
 from sayso.daemon.service import Service
 from sayso.daemon.settings import Settings
 from sayso.daemon.store import audit, fingerprints, prompts, speakers, updates, voiceprints
+from sayso.daemon.store.client_keys import authorise
 from sayso.daemon.store.database import Session
 from sayso.daemon.store.speakers import Speaker
 from sayso.daemon.validation import MAX_WORDS, validated, within

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar, cast
 
@@ -23,11 +24,18 @@ if "scipy.linalg" not in sys.modules:
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use, and keep the result on disk if any cache folder is writable."""
+    """Compile on first use, and keep the result on disk if possible."""
+    return cast(Function, njit(cache=can_keep_compiled(), **_OPTIONS)(function))
+
+
+@cache
+def can_keep_compiled() -> bool:
+    """Whether numba finds a folder that it may write to."""
     try:
-        return cast(Function, njit(cache=True, **_OPTIONS)(function))
+        njit(cache=True)(kernel)
     except RuntimeError:
-        return cast(Function, njit(**_OPTIONS)(function))
+        return False
+    return True
 
 
 def single_threaded(function: Function) -> Function:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sayso.dsp.arrays import RATE, Flags, Floats, Ints
-from sayso.dsp.refusal import Refusal
+from sayso.dsp.samples import to_16_bit
 from sayso.dsp.segments import DEAD_DB, Segment
 from sayso.models import replay
 from sayso.models.hmm import Passage
@@ -67,12 +67,6 @@ class Recording:
         self._clipped += segment.clipped
         snr_db = min(10 * math.log10(max(self._speech_power / self._noise_power - 1, 1)), _CLEANEST_DB)
         self.quality = Quality(round(speech_s, 2), round(snr_db, 1), min(self._clipped / (speech_s * RATE), 1.0))
-
-
-def to_16_bit(samples: Floats) -> Ints:
-    if not np.isfinite(samples).all():
-        raise Refusal("bad_audio", "The audio holds samples that are not numbers.")
-    return np.rint(samples * 32768).clip(-32768, 32767).astype(np.int16)
 
 
 def play(world: World, samples: Floats) -> list[Take]:

@@ -13,6 +13,7 @@ from sayso.dsp.refusal import Refusal
 from sayso.models.statistics import Statistics
 
 VERSION = 1
+NO_STATES = np.empty((0, 0), np.float32)  # of a voiceprint whose HMM is the world's own
 _UNIT = 1 / 1024
 # version, world, takes, updates, Gaussians, width, values, laid states, their features, bytes of phrase
 _HEADER = struct.Struct("<I16s8I")

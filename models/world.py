@@ -86,7 +86,10 @@ class World:
         return world
 
     @staticmethod
-    def load(path: str | Path) -> "World":
+    def load(path: str | Path | None) -> "World":
+        """None stands for the built-in model."""
+        if path is None:
+            return World.builtin()
         with Path(path).open("rb") as file:
             data = file.read(min(Path(path).stat().st_size, archive.MAX_BYTES + 1))
         try:

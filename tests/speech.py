@@ -6,7 +6,7 @@ from pathlib import Path
 from sayso.daemon.attempt import Attempt
 from sayso.daemon.enrolment import enrol
 from sayso.daemon.policy import Policy, unless_replayed
-from sayso.models.training import LabelledTake, train_world
+from sayso.models.fitting.training import LabelledTake, train_world
 from sayso.models.world import World
 from sayso.tools.voices import say
 

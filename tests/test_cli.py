@@ -11,9 +11,9 @@ import soundfile
 from commands import SAYSO, Shell, take_file
 from daemons import PHRASE, enrol, take
 
+from sayso.client.pages import every
 from sayso.tools.audio import wav_bytes
 from sayso.tools.cli import COMMANDS
-from sayso.tools.cli.options import every
 from sayso.tools.cli.output import printable, report_rows
 from sayso.tools.voices import say
 

@@ -8,8 +8,8 @@ from sayso.daemon.attempt import Attempt
 from sayso.daemon.enrolment import enrol
 from sayso.daemon.policy import Policy, Words, decide
 from sayso.dsp.refusal import Refusal
+from sayso.models.fitting.training import train_world
 from sayso.models.take import Quality
-from sayso.models.training import train_world
 from sayso.models.voiceprint import Update, Voiceprint, canonical_phrase
 from sayso.tools.audio import encode
 from sayso.tools.lines import Lines

@@ -8,7 +8,7 @@ import pytest
 from daemons import enrol, own_take, refusal
 
 from sayso.client import to_plain
-from sayso.daemon import transfer
+from sayso.daemon import backups
 from sayso.daemon.settings import load_settings
 
 RELEASES = sorted((Path(__file__).parent / "fixtures").glob("store-*"))
@@ -25,7 +25,7 @@ def test_an_earlier_store_works_under_todays_world(release, tmp_path, open_direc
     (tmp_path / "saved.key").touch(0o600)
     (tmp_path / "saved.key").write_bytes((release / "store.key").read_bytes())
     settings = load_settings(environ={}, state=tmp_path / "state")
-    transfer.restore(settings, tmp_path / "saved.db", tmp_path / "saved.key")
+    backups.restore(settings, tmp_path / "saved.db", tmp_path / "saved.key")
 
     direct = open_direct("state", false_accept_rate=0.1)
     assert to_plain(direct.show("alice")) == expected["alice"]

@@ -10,11 +10,10 @@ from scipy.ndimage import correlate1d
 from scipy.signal import correlate
 
 from sayso.dsp.filters import Filters
-from sayso.dsp.g711 import to_linear
 from sayso.dsp.lpcc import ORDER, PRE_EMPHASIS, analyse, with_deltas
+from sayso.dsp.samples import to_16_bit, to_linear
 from sayso.dsp.segments import LONGEST_S, Segmenter
 from sayso.models.network import Layer
-from sayso.models.recording import to_16_bit
 from sayso.tools.voices import say
 
 

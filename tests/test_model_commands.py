@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 from speech import PHRASE, WORDS, labelled_takes, verify, voiceprint_of, world_of
 
-from sayso.models.training import LabelledTake
+from sayso.models.fitting.training import LabelledTake
 from sayso.models.world import World
 from sayso.tools.audio import read_audio, wav_bytes
 from sayso.tools.cli import main
@@ -102,6 +102,15 @@ def test_a_faulty_list_names_the_cause(audio, step, named):
     result, _ = score([("alice", PHRASE, audio, step)], [("alice", PHRASE, "t.tsv")])
     assert result.exit_code == 2
     assert named in result.stderr
+
+
+@pytest.mark.parametrize("command", ["score --enroll list --trials list", "world train list", "calibrate list"])
+@pytest.mark.parametrize(("out", "cause"), [("./list", "would overwrite"), ("gone/result", "no folder gone")])
+def test_a_long_job_checks_its_output_first(command, out, cause):
+    write_table("list", ["model", "audio", "speaker", "phrase"], [("alice", "a.wav", "alice", PHRASE)])
+    result = sayso(f"{command} --out {out}")
+    assert result.exit_code == 2
+    assert cause in result.stderr
 
 
 def test_too_little_data_is_said_to_be_so():

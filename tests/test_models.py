@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from sayso.models.baselines import adapted
 from sayso.models.calibration import Calibration, conditions
+from sayso.models.fitting.baselines import adapted
 from sayso.models.frontend import Voice
 from sayso.models.gaussians import Gaussians, expand
 from sayso.models.hmm import Cohort, Hmm

@@ -1,7 +1,7 @@
 import pytest
-from daemons import PHRASE, enrol, own_take, refusal
+from daemons import enrol, own_take, refusal
 
-from sayso.daemon import keys, transfer
+from sayso.daemon import backups, exports, keys
 from sayso.daemon.settings import load_settings
 from sayso.dsp.refusal import Refusal
 
@@ -29,17 +29,17 @@ def refused(function, *arguments):
 def test_a_backup_restores_with_its_key_and_over_nothing(direct, open_direct, tmp_path):
     fill(direct)
     saved = tmp_path / "saved.db"
-    assert str(direct.settings.key_path) in transfer.backup(direct.settings, saved)
-    assert refused(transfer.backup, direct.settings, saved) == "exists"
-    assert refused(transfer.restore, direct.settings, saved) == "exists"
+    assert str(direct.settings.key_path) in backups.backup(direct.settings, saved)
+    assert refused(backups.backup, direct.settings, saved) == "exists"
+    assert refused(backups.restore, direct.settings, saved) == "exists"
     before = saved.read_bytes()
 
     elsewhere = load_settings(environ={}, state=tmp_path / "elsewhere")
-    assert refused(transfer.restore, elsewhere, saved) == "no_key"
-    assert refused(transfer.restore, elsewhere, saved, open_direct("other").settings.key_path) == "wrong_key"
+    assert refused(backups.restore, elsewhere, saved) == "no_key"
+    assert refused(backups.restore, elsewhere, saved, open_direct("other").settings.key_path) == "wrong_key"
     (tmp_path / "cut.db").write_bytes(before[: len(before) // 2])
-    assert refused(transfer.restore, elsewhere, tmp_path / "cut.db", direct.settings.key_path) == "store_damaged"
-    transfer.restore(elsewhere, saved, direct.settings.key_path)
+    assert refused(backups.restore, elsewhere, tmp_path / "cut.db", direct.settings.key_path) == "store_damaged"
+    backups.restore(elsewhere, saved, direct.settings.key_path)
     assert_same_alice(direct, open_direct("elsewhere"))
     assert saved.read_bytes() == before
 
@@ -47,17 +47,17 @@ def test_a_backup_restores_with_its_key_and_over_nothing(direct, open_direct, tm
 def test_speakers_travel_to_a_store_with_another_key(direct, open_direct, tmp_path):
     fill(direct)
     out = tmp_path / "all.db"
-    assert refused(transfer.export_speakers, direct.settings, out, ["alice", "nobody"]) == "unknown_speaker"
-    assert "2 speaker" in transfer.export_speakers(direct.settings, out)
+    assert refused(exports.export_speakers, direct.settings, out, ["alice", "nobody"]) == "unknown_speaker"
+    assert "2 speaker" in exports.export_speakers(direct.settings, out)
     assert (tmp_path / "all.db.key").read_bytes() != direct.settings.key_path.read_bytes()
 
     other = open_direct("other")
     other.opt_out("bob")
-    assert "Passed over 1" in transfer.import_speakers(other.settings, out)
+    assert "Passed over 1" in exports.import_speakers(other.settings, out)
     assert refusal(other.show, "bob") == "opted_out"
     assert_same_alice(direct, other)
-    assert "Imported 0" in transfer.import_speakers(direct.settings, out)
-    assert "Imported 2" in transfer.import_speakers(direct.settings, out, replace=True)
+    assert "Imported 0" in exports.import_speakers(direct.settings, out)
+    assert "Imported 2" in exports.import_speakers(direct.settings, out, replace=True)
     assert direct.verify("alice", own_take(6)).reason == "match"
 
 
@@ -65,17 +65,9 @@ def test_a_deployment_moves_to_postgresql(open_direct, postgres_url, tmp_path):
     direct = open_direct()
     fill(direct)
     keys.add_key(direct.settings, "pbx", "verify", tmp_path / "pbx.key")
-    transfer.move_store(direct.settings, postgres_url)
-    assert refused(transfer.move_store, direct.settings, postgres_url) == "exists"
+    backups.move_store(direct.settings, postgres_url)
+    assert refused(backups.move_store, direct.settings, postgres_url) == "exists"
     moved = open_direct(store=postgres_url)
     assert moved.audit().entries[:-1] == direct.audit().entries
     assert keys.list_keys(moved.settings) == keys.list_keys(direct.settings)
     assert_same_alice(direct, moved)
-
-
-def test_clones_verify_like_their_source(open_direct):
-    direct = open_direct()
-    enrol(direct, "alice")
-    transfer.clone_speaker(direct.settings, "alice", (f"clone {number}" for number in range(20)))
-    assert direct.status().speakers == 21
-    assert direct.verify("clone 7", own_take(3), PHRASE) == direct.verify("alice", own_take(3), PHRASE)

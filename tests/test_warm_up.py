@@ -13,7 +13,8 @@ import gc, sys
 import numpy as np
 from numba.core.dispatcher import Dispatcher
 from speech import PHRASE, WORDS
-from sayso.daemon.attempt import Attempt, warm_up
+from sayso.daemon.attempt import Attempt
+from sayso.daemon.warm_up import warm_up
 from sayso.daemon.enrolment import enrol
 from sayso.daemon.policy import Policy
 from sayso.models.replay import was_heard

@@ -6,7 +6,7 @@ import pytest
 from speech import labelled_takes, world_of
 
 from sayso.dsp.refusal import Refusal
-from sayso.models.training import train_world
+from sayso.models.fitting.training import train_world
 from sayso.models.world import World
 
 HEADER = 44

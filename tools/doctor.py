@@ -76,7 +76,7 @@ def _store(settings: Settings) -> str:
 def _model(settings: Settings) -> str:
     from sayso.models.world import World
 
-    world = World.load(settings.world) if settings.world else World.builtin()
+    world = World.load(settings.world)
     return f"{settings.world or 'The built-in model'} loads ({world.id[:12]})."
 
 

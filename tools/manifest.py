@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from sayso.dsp.refusal import Refusal
-from sayso.models.training import LabelledTake
+from sayso.models.fitting.training import LabelledTake
 from sayso.tools.audio import read_audio
 from sayso.tools.tables import read_table
 

@@ -3,7 +3,7 @@
 import csv
 import re
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -42,11 +42,26 @@ class Table:
             raise Refusal("bad_table", f"{self.where(cells.index(''))}: the {column} column is empty.")
         return cells
 
+    def coded(self, column: str, codes: Mapping[str, int]) -> list[int]:
+        """A column of fixed words, whatever their letter case, spaces and hyphens."""
+        plain = {_letters(word): code for word, code in codes.items()}
+        known = {}
+        for cell in dict.fromkeys(self[column]):
+            if _letters(cell) not in plain:
+                where, words = self.where(self[column].index(cell)), ", ".join(filter(None, codes))
+                raise Refusal("bad_table", f"{where}: the {column} {cell!r} is not one of {words}.")
+            known[cell] = plain[_letters(cell)]
+        return [known[cell] for cell in self[column]]
+
     def paths(self, column: str) -> list[Path]:
         """A column of file names, which are relative to the table's own folder."""
         folder = self.path.parent
         distinct = {cell: folder / cell for cell in set(self.filled(column))}
         return [distinct[cell] for cell in self[column]]
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold())) or text
 
 
 def read_text(path: Path) -> str:

@@ -6,7 +6,7 @@ from sqlalchemy import bindparam, delete, select
 
 from sayso.client.replies import AuditEntry
 from sayso.client.requests import Audit
-from sayso.daemon.store.database import Session, insert_row
+from sayso.daemon.store.database import Session, Store, insert_row
 from sayso.daemon.store.schema import audit
 
 LOCAL = "local"  # the actor on the private socket, and in commands that open the store themselves
@@ -40,6 +40,12 @@ def record(
         score=score,
         detail=detail,
     )
+
+
+def record_command(store: Store, action: str, detail: str) -> None:
+    """For a command that has worked on the store from outside."""
+    with store.writing() as session:
+        record(session, LOCAL, action, detail=detail)
 
 
 def search(session: Session, query: Audit) -> list[AuditEntry]:

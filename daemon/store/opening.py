@@ -1,5 +1,7 @@
 """Opens a store: creates it on first use, brings its schema up to date, and checks the key."""
 
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -62,6 +64,23 @@ def open_existing(location: Location, key_path: Path) -> Store:
             _lock_schema(connection)
             migrate(connection)
     return Store(engine, key)
+
+
+@contextmanager
+def open_copy_of(source: Path, key: Path, scratch: Path) -> Iterator[Store]:
+    """Opening a store may upgrade it, and a backup must stay as it is."""
+    if not source.is_file():
+        raise Refusal("no_store", f"There is no file {source}.")
+    with tempfile.TemporaryDirectory(prefix="sayso.draft-", dir=scratch if scratch.is_dir() else None) as folder:
+        copy = Path(folder) / source.name
+        for part in (source, source.with_name(f"{source.name}-wal")):
+            if part.exists():
+                shutil.copyfile(part, copy.with_name(part.name))
+        try:
+            with open_existing(copy, key) as store:
+                yield store
+        except Refusal as refusal:
+            raise Refusal(refusal.reason, refusal.message.replace(str(copy), str(source))) from None
 
 
 def create_store(location: Location, key: Key) -> None:

@@ -7,7 +7,9 @@ from functools import cache
 from itertools import count
 
 from sayso.client import SaysoError
-from sayso.daemon.transfer import clone_speaker
+from sayso.daemon.settings import Settings
+from sayso.daemon.store import copying
+from sayso.daemon.store.opening import open_store
 from sayso.dsp.arrays import Floats
 from sayso.dsp.refusal import Refusal
 from sayso.tools.audio import encode, wav_bytes
@@ -18,6 +20,7 @@ ENCODING = "ulaw"
 BYTES_PER_MS = 8
 
 _IMPOSTOR_EVERY = 10
+_CLONES_AT_ONCE = 1000
 _TAKES_TO_OUTLAST_REPLAY_MEMORY = 80
 
 Edit = Callable[[Floats], Floats]
@@ -44,6 +47,16 @@ def enrolment_files(voice: Talker) -> dict[str, list[bytes]]:
     return {phrase: [wav_bytes(take.samples()) for take in takes] for phrase, takes in voice.enrolment.items()}
 
 
+def _clone(settings: Settings, source: str, names: list[str]) -> None:
+    with open_store(settings) as store:
+        with store.reading() as session:
+            copy = copying.read_speaker(session, source)
+        for first in range(0, len(names), _CLONES_AT_ONCE):
+            with store.writing() as session:
+                for name in names[first : first + _CLONES_AT_ONCE]:
+                    copying.write_speaker(session, name, copy)
+
+
 class Callers:
     """Speakers in a daemon's store. Each voice is enrolled once, and copied to its other names."""
 
@@ -67,7 +80,7 @@ class Callers:
         if step < 2:
             raise Refusal("bench_failed", f"Two voices must be enrolled, but one was refused: {self.refused[-1]}")
         for first in range(step):
-            clone_speaker(daemon.settings, self.name(first), map(self.name, range(first + step, names, step)))
+            _clone(daemon.settings, self.name(first), [self.name(n) for n in range(first + step, names, step)])
 
     @staticmethod
     def name(number: int) -> str:

@@ -131,4 +131,7 @@ def _overloaded(options: Options, mode: str) -> Report:
         for line in lines:
             line.settle()
         memory = {"live_calls": live, "resident_mb": full_mb, "per_live_call_kb": 1000 * (full_mb - idle_mb) / live}
-        yield f"{mode}: a limit of {limit:,} calls, reached", memory | percentiles("refusal", refusals) | tally.figures()
+        yield (
+            f"{mode}: at a limit of {limit:,} calls",
+            memory | percentiles("refusal", refusals) | tally.figures(),
+        )

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from sayso.client import Client, SaysoError, raw_audio
+from sayso.daemon.backups import backup
 from sayso.daemon.settings import Settings
-from sayso.daemon.transfer import backup
 from sayso.dsp.arrays import RATE, Floats
 from sayso.dsp.refusal import Refusal
 from sayso.tools.bench.callers import BYTES_PER_MS, ENCODING, Callers, Planned, enrolment_files

@@ -4,10 +4,11 @@ import statistics
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
-from typing import Any
 
 from sayso.client import raw_audio
-from sayso.daemon.transfer import backup, export_speakers
+from sayso.client.pages import every
+from sayso.daemon.backups import backup
+from sayso.daemon.exports import export_speakers
 from sayso.tools.bench.callers import ENCODING, Callers, enrolment_files
 from sayso.tools.bench.driver import drive
 from sayso.tools.bench.options import Figures, Options, Report
@@ -68,8 +69,8 @@ def store(options: Options) -> Report:
 def _whole_store(daemon: Daemon) -> Figures:
     client = daemon.client
     return {
-        "list_all_ms": 1000 * timed(_read_pages, client.speakers),
-        "audit_all_ms": 1000 * timed(_read_pages, client.audit),
+        "list_all_ms": 1000 * timed(list, every(client.speakers)),
+        "audit_all_ms": 1000 * timed(list, every(client.audit)),
         "audit_one_speaker_ms": _median_ms(lambda number: client.audit(speaker=Callers.name(number))),
         "audit_no_match_ms": _median_ms(lambda _: client.audit(actor="nobody")),
         "export_ms": 1000 * timed(export_speakers, daemon.settings, daemon.folder / "export"),
@@ -79,9 +80,3 @@ def _whole_store(daemon: Daemon) -> Figures:
 
 def _median_ms(request: Callable[[int], object]) -> float:
     return 1000 * statistics.median(timed(request, number) for number in range(_REPEATS))
-
-
-def _read_pages(request: Callable[..., Any]) -> None:
-    page = request()
-    while page.next is not None:
-        page = request(after=page.next)

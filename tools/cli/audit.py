@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sayso.tools.cli.options import FILE, every, with_client
+from sayso.tools.cli.options import FILE, with_client
 from sayso.tools.cli.output import local_time, report, report_rows
 
 if TYPE_CHECKING:
@@ -56,6 +56,8 @@ def _export(entries: Iterable["AuditEntry"], out: Path) -> None:
 @with_client
 def audit(client: "Client", out: Path | None, as_json: bool, **filters: object) -> None:
     """Show or export every decision and admin action."""
+    from sayso.client.pages import every
+
     entries = every(client.audit, **filters)
     if out is None:
         report_rows(as_json, entries, HEADER, _row, "No entries match.")

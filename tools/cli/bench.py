@@ -2,10 +2,11 @@
 
 import json
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import click
+
+from sayso.tools.cli.options import EXISTING_FILE
 
 # Scenario -> the module of sayso.tools.bench that has a function of that name.
 SCENARIOS = {
@@ -27,14 +28,13 @@ SCENARIOS = {
     "score": "commands",
 }
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _POSITIVE = click.FloatRange(0, min_open=True)
 
 
 @click.command()
 @click.argument("scenarios", nargs=-1, type=click.Choice([*SCENARIOS, "all"]), metavar="[SCENARIO]...")
-@click.option("--world", type=_FILE, help="Use this world in place of the built-in one.")
-@click.option("--manifest", type=_FILE, help="Real speech in place of synthetic: audio, speaker, phrase, session.")
+@click.option("--world", type=EXISTING_FILE, help="Use this world in place of the built-in one.")
+@click.option("--manifest", type=EXISTING_FILE, help="Real speech, not synthetic: audio, speaker, phrase, session.")
 @click.option("--calls", type=click.IntRange(1), help="Calls in each measurement (takes, for train).")
 @click.option("--concurrent", type=click.IntRange(1, 1000), help="Calls at once.  [default: 200]")
 @click.option("--chunk-ms", type=click.IntRange(1, 1000), help="Audio in each message.  [default: 20]")

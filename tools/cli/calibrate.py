@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
+from sayso.tools.cli.options import EXISTING_FILE, NEW_FILE, check_out, world_option
 from sayso.tools.cli.output import json_option, report, table
 from sayso.tools.cli.progress import progress_bars
-from sayso.tools.cli.world import EXISTING_FILE, NEW_FILE, load_world, world_option
 
 _KINDS = {"trained": "trained phrases", "laid": "other phrases", "free": "free speech"}
 
@@ -22,11 +22,13 @@ def calibrate(manifest: Path, world_file: Path | None, out: Path, as_json: bool)
     MANIFEST has the columns audio, speaker and phrase (empty for free speech). Use calls that the world was not
     trained on, each take from a call of its own.
     """
-    from sayso.models.recalibration import recalibrate
+    from sayso.models.fitting.recalibration import recalibrate
+    from sayso.models.world import World
     from sayso.tools.manifest import read_manifest
 
+    check_out(out, manifest)
     with progress_bars() as progress:
-        world, found = recalibrate(load_world(world_file), read_manifest(manifest, phrases=False), progress)
+        world, found = recalibrate(World.load(world_file), read_manifest(manifest, phrases=False), progress)
     out.write_bytes(world.data)
     header = ["for", "speakers", "genuine trials", "impostor trials", "false accepts before", "refitted"]
     rows = [

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sayso.tools.cli.options import FILE, channel_option, every, with_client
+from sayso.tools.cli.options import FILE, channel_option, with_client
 from sayso.tools.cli.output import describe_files, local_time, report, report_rows
 
 if TYPE_CHECKING:
@@ -55,6 +55,8 @@ def watch(client: "Client", label: str, files: tuple[Path, ...], channel: int | 
 @with_client
 def list_watched(client: "Client", as_json: bool) -> None:
     """List the voices."""
+    from sayso.client.pages import every
+
     voices = every(client.watchlist)
     report_rows(
         as_json, voices, ("label", "added"), lambda v: (v.label, local_time(v.added_at)), "The watchlist is empty."

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import click
 
-_LIST = click.Path(exists=True, dir_okay=False, path_type=Path)
+from sayso.tools.cli.options import EXISTING_FILE, NEW_FILE, check_out
 
 
 @click.command()
-@click.option("--scores", type=_LIST, required=True, help="What `sayso score` wrote, or a Kaldi score list.")
-@click.option("--trials", type=_LIST, required=True, help="Columns model, audio, label; or a Kaldi trial list.")
-@click.option("--enroll", type=_LIST, help="The enrolment list, for drift by number of updates.")
-@click.option("--reverse", type=_LIST, help="Reverse scores of the same trials, for fusion and the oracle.")
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write the HTML report here.")
+@click.option("--scores", type=EXISTING_FILE, required=True, help="What `sayso score` wrote, or a Kaldi list.")
+@click.option("--trials", type=EXISTING_FILE, required=True, help="Columns model, audio, label; or a Kaldi list.")
+@click.option("--enroll", type=EXISTING_FILE, help="The enrolment list, for drift by number of updates.")
+@click.option("--reverse", type=EXISTING_FILE, help="Reverse scores of the same trials, for fusion and the oracle.")
+@click.option("--out", type=NEW_FILE, help="Write the HTML report here.")
 @click.option("--json", "as_json", is_flag=True, help="Print every figure as JSON.")
 def evaluate(
     scores: Path, trials: Path, enroll: Path | None, reverse: Path | None, out: Path | None, as_json: bool
@@ -29,8 +29,7 @@ def evaluate(
     from sayso.tools.evaluation.trials import read_trials
     from sayso.tools.evaluation.wording import as_text
 
-    if out and out.exists() and any(path and out.samefile(path) for path in (scores, trials, enroll, reverse)):
-        raise click.BadParameter("the report would overwrite one of the lists.", param_hint="--out")
+    check_out(out, scores, trials, enroll, reverse)
     joined = read_trials(trials, scores, enroll, reverse)
     summary = summarise(joined)
     if out:

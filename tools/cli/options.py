@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,10 @@ from sayso.tools.cli.output import json_option, tell
 Command = Callable[..., None]
 
 FILE = click.Path(dir_okay=False, path_type=Path)
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+NEW_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
+world_option = click.option("--world", "world_file", type=EXISTING_FILE, help="A world file, not the built-in model.")
 endpoint_option = click.option(
     "--endpoint", envvar="SAYSO_ENDPOINT", metavar="URL", help="The daemon: ipc://PATH or tcp://HOST:PORT."
 )
@@ -85,19 +88,18 @@ def with_settings(command: Command) -> Command:
     return settings_options(json_option(configured))
 
 
-def every(fetch: Callable[..., Any], **filters: Any) -> Iterator[Any]:
-    """The items on every page of one of the client's listings."""
-    items, after = fetch(**filters)
-    yield from items
-    while after is not None:
-        items, after = fetch(**filters, after=after)
-        yield from items
-
-
 def microphone_options(command: Command) -> Command:
     mic = click.option("--mic", is_flag=True, help="Listen to the microphone instead of reading audio files.")
     device = click.option("--device", metavar="NAME", help="Which microphone: a number or name from `sayso devices`.")
     return mic(device(command))
+
+
+def check_out(out: Path | None, *inputs: Path | None) -> None:
+    """Before a long job: that its result can be written, and not over one of its inputs."""
+    if out and not out.parent.is_dir():
+        raise click.BadParameter(f"there is no folder {out.parent}.", param_hint="--out")
+    if out and out.exists() and any(path and out.samefile(path) for path in inputs):
+        raise click.BadParameter(f"it would overwrite {out}, which is being read.", param_hint="--out")
 
 
 def require_one_source(has_files: bool, mic: bool) -> None:

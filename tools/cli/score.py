@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
+from sayso.tools.cli.options import EXISTING_FILE, NEW_FILE, check_out, world_option
 from sayso.tools.cli.output import count, tell
 from sayso.tools.cli.progress import progress_bars
-from sayso.tools.cli.world import EXISTING_FILE, NEW_FILE, load_world, world_option
 
 
 @click.command()
@@ -30,17 +30,18 @@ def score(
     from threadpoolctl import threadpool_limits
 
     from sayso.daemon.policy import Policy
+    from sayso.models.world import World
     from sayso.tools.scoring.lists import score_list
     from sayso.tools.scoring.models import build_models
     from sayso.tools.scoring.trials import in_reverse
     from sayso.tools.tables import read_table, write_table
 
-    world = load_world(world_file)
-    enrolments = read_table(enroll, ["model", "audio"], ["phrase", "step"])
+    check_out(out, world_file, enroll, trials)
+    world = World.load(world_file)
     table = read_table(trials, ["model", "audio"], ["phrase"])
     world, policy = in_reverse(world) if reverse else world, Policy(false_accept_rate)
     with threadpool_limits(1), progress_bars() as progress:
-        models, refused = build_models(world, enrolments)
+        models, refused = build_models(world, enroll)
         outcomes = score_list(world, policy, models, table, jobs, lambda done: progress("Scoring", done, len(table)))
     rows = zip(table["model"], table["audio"], outcomes, strict=True)
     columns = ["model", "audio", "score", "decision", "reason"]

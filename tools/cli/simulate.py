@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from sayso.dsp.refusal import Refusal
+from sayso.tools.cli.options import EXISTING_FILE
 from sayso.tools.cli.output import count, tell
 from sayso.tools.cli.progress import progress_bars
-from sayso.tools.cli.world import EXISTING_FILE
 
 _CODECS = click.Choice(["ulaw", "alaw", "gsm", "amr-7.4", "amr-12.2"])
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sayso.tools.cli.options import every, with_client
+from sayso.tools.cli.options import with_client
 from sayso.tools.cli.output import count, local_time, phrase_name, printable, report, report_rows, table
 
 if TYPE_CHECKING:
@@ -29,6 +29,8 @@ def _summary_row(summary: "SpeakerSummary") -> tuple[str, str, str]:
 @with_client
 def list_speakers(client: "Client", as_json: bool) -> None:
     """List the enrolled speakers."""
+    from sayso.client.pages import every
+
     header = ("speaker", "phrases", "locked until")
     report_rows(as_json, every(client.speakers), header, _summary_row, "Nobody is enrolled yet. Try `sayso enroll`.")
 

@@ -24,9 +24,9 @@ def backup(settings: "Settings", out: Path, as_json: bool) -> None:
 
     The copy is useless without the store's key, which it does not hold.
     """
-    from sayso.daemon import transfer
+    from sayso.daemon import backups
 
-    _done(as_json, transfer.backup(settings, out))
+    _done(as_json, backups.backup(settings, out))
 
 
 @click.command()
@@ -35,9 +35,9 @@ def backup(settings: "Settings", out: Path, as_json: bool) -> None:
 @with_settings
 def restore(settings: "Settings", backup: Path, key: Path | None, as_json: bool) -> None:
     """Make a new store from a backup."""
-    from sayso.daemon import transfer
+    from sayso.daemon import backups
 
-    _done(as_json, transfer.restore(settings, backup, key))
+    _done(as_json, backups.restore(settings, backup, key))
 
 
 @click.command()
@@ -49,9 +49,9 @@ def export(settings: "Settings", out: Path, speakers: tuple[str, ...], as_json: 
 
     The file is encrypted with a new key, which is written to OUT.key.
     """
-    from sayso.daemon import transfer
+    from sayso.daemon import exports
 
-    _done(as_json, transfer.export_speakers(settings, out, speakers))
+    _done(as_json, exports.export_speakers(settings, out, speakers))
 
 
 @click.command()
@@ -61,9 +61,9 @@ def export(settings: "Settings", out: Path, speakers: tuple[str, ...], as_json: 
 @with_settings
 def import_speakers(settings: "Settings", file: Path, key: Path | None, replace: bool, as_json: bool) -> None:
     """Add the speakers from an exported file."""
-    from sayso.daemon import transfer
+    from sayso.daemon import exports
 
-    _done(as_json, transfer.import_speakers(settings, file, key, replace))
+    _done(as_json, exports.import_speakers(settings, file, key, replace))
 
 
 @click.command()
@@ -74,6 +74,6 @@ def move_store(settings: "Settings", url: str, as_json: bool) -> None:
 
     URL is postgresql://USER@HOST/DATABASE. Stop the daemon first.
     """
-    from sayso.daemon import transfer
+    from sayso.daemon import backups
 
-    _done(as_json, transfer.move_store(settings, url))
+    _done(as_json, backups.move_store(settings, url))

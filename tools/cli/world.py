@@ -1,26 +1,12 @@
 """`sayso world`: training and inspecting world files."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from sayso.tools.cli.options import EXISTING_FILE, NEW_FILE, check_out
 from sayso.tools.cli.output import count, json_option, report, tell
 from sayso.tools.cli.progress import progress_bars
-
-if TYPE_CHECKING:
-    from sayso.models.world import World
-
-EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-NEW_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
-
-world_option = click.option("--world", "world_file", type=EXISTING_FILE, help="A world file, not the built-in model.")
-
-
-def load_world(file: Path | None) -> "World":
-    from sayso.models.world import World
-
-    return World.load(file) if file else World.builtin()
 
 
 @click.group()
@@ -40,10 +26,11 @@ def train(manifest: Path, out: Path, preset: str, mixtures: int, scoring: str, n
 
     MANIFEST has the columns audio, speaker and phrase, with paths relative to it.
     """
-    from sayso.models.training import PRESETS, train_world
+    from sayso.models.fitting.training import PRESETS, train_world
     from sayso.models.voiceprint import canonical_phrase
     from sayso.tools.manifest import read_manifest
 
+    check_out(out, manifest)
     takes = read_manifest(manifest)
     with progress_bars() as progress:
         trained = train_world(takes, preset, mixtures, progress, scoring, norm)
@@ -60,7 +47,9 @@ def train(manifest: Path, out: Path, preset: str, mixtures: int, scoring: str, n
 @json_option
 def show(file: Path | None, as_json: bool) -> None:
     """Describe a world file, or the built-in model."""
-    shown = load_world(file)
+    from sayso.models.world import World
+
+    shown = World.load(file)
     states = {phrase: hmm.gaussians.states for phrase, hmm in shown.phrases.items()}
     report(
         as_json,

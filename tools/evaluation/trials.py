@@ -10,7 +10,8 @@ import numpy as np
 
 from sayso.dsp.arrays import Floats, Ints
 from sayso.dsp.refusal import Refusal
-from sayso.tools.tables import Table, parse_table, read_table, read_text
+from sayso.tools.enrolment_list import read_enrolment_list
+from sayso.tools.tables import Table, parse_table, read_text
 
 TARGET, IMPOSTOR, WRONG_PHRASE = range(3)
 LABELS = {"target": TARGET, "impostor": IMPOSTOR, "nontarget": IMPOSTOR, "wrong-phrase": WRONG_PHRASE}
@@ -48,7 +49,7 @@ class Trials:
 
 def read_trials(trials: Path, scores: Path, enrolment: Path | None = None, reverse: Path | None = None) -> Trials:
     listed = _read_list(trials, "label", ["phrase", "speaker"])
-    labels = _coded(listed, "label", LABELS)
+    labels = np.array(listed.coded("label", LABELS))
     for name in ("target", "impostor"):
         if LABELS[name] not in labels:
             raise Refusal("too_few_trials", f"{trials} holds no {name} trial, so there are no error rates to measure.")
@@ -62,7 +63,7 @@ def read_trials(trials: Path, scores: Path, enrolment: Path | None = None, rever
         speakers=Names.of(listed.filled("speaker")) if any(listed["speaker"]) else models,
         labels=labels,
         scores=_scores(scored),
-        decisions=_coded(scored, "decision", DECISIONS) if any(scored["decision"]) else None,
+        decisions=np.array(scored.coded("decision", DECISIONS)) if any(scored["decision"]) else None,
         reasons=Names.of(scored["reason"]),
         reverse_scores=_scores(_read_scores(reverse, listed)) if reverse else None,
         updates=updates,
@@ -133,28 +134,14 @@ def _scores(table: Table) -> Floats:
     return scores
 
 
-def _coded(table: Table, column: str, codes: dict[str, int]) -> Ints:
-    plain = {name.replace("-", ""): code for name, code in codes.items()}
-    names, known = Names.of(table[column]), []
-    for name in names.distinct:
-        letters = "".join(filter(str.isalnum, name.casefold()))
-        if letters not in plain:
-            where = table.where(table[column].index(name))
-            raise Refusal("bad_table", f"{where}: the {column} {name!r} is not one of {', '.join(codes)}.")
-        known.append(plain[letters])
-    return np.array(known, dtype=np.intp)[names.index]
-
-
 def _read_enrolment(path: Path, listed: Table) -> tuple[Ints, dict[str, list[Path]]]:
     """A trial's updates are those of its phrase; for a prompt or an unnamed phrase, the model's most adapted."""
-    table = read_table(path, ["model", "audio"], ["phrase", "step"])
-    adapts = _coded(table, "step", {"enroll": 0, "enrol": 0, "adapt": 1}) if any(table["step"]) else [0] * len(table)
     takes: dict[str, list[Path]] = {}
     by_phrase: Counter[tuple[str, str]] = Counter()
     by_model: dict[str, int] = {}
-    for model, phrase, audio, adapt in zip(table["model"], table["phrase"], table.paths("audio"), adapts, strict=True):
+    for model, phrase, audio, is_update in read_enrolment_list(path):
         takes.setdefault(model, []).append(audio)
-        by_phrase[model, phrase] += int(adapt)
+        by_phrase[model, phrase] += is_update
         by_model[model] = max(by_model.get(model, 0), by_phrase[model, phrase])
     updates = []
     for trial, (model, phrase) in enumerate(zip(listed["model"], listed["phrase"], strict=True)):

@@ -13,12 +13,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from sayso.dsp.arrays import RATE
-from sayso.models import training, validation
+from sayso.models.fitting import training, validation
+from sayso.models.fitting.groups import Group, Heard, by_phrase, communities, laid_groups
+from sayso.models.fitting.training import LabelledTake, Reporter
 from sayso.models.frontend import FrontEnd
-from sayso.models.groups import Group, Heard, by_phrase, communities, laid_groups
 from sayso.models.network import Network
 from sayso.models.scorer import Comparison, Scorer
-from sayso.models.training import LabelledTake, Reporter
 from sayso.models.world import FREE, LAID, World
 from sayso.tools.audio import read_audio
 from sayso.tools.cli.progress import progress_bars

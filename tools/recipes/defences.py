@@ -8,7 +8,7 @@ import numpy as np
 from sayso.daemon.enrolment import enrol_recorded, supervised_update
 from sayso.daemon.judge import Judge
 from sayso.daemon.policy import ACCEPT, Policy, Verdict
-from sayso.models.claim import Phrase
+from sayso.models.phrase import Phrase
 from sayso.models.recording import record
 from sayso.models.replay import was_heard
 from sayso.models.voiceprint import Update, Voiceprint

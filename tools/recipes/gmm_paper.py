@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from sayso.dsp.arrays import Flags
-from sayso.models import training, validation
-from sayso.models.groups import Group, joined_for_enrolment
+from sayso.models.fitting import training, validation
+from sayso.models.fitting.groups import Group
+from sayso.models.fitting.validation import Backend
+from sayso.models.free_speech import joined_for_enrolment
 from sayso.models.hmm import Hmm
 from sayso.models.scorer import METHODS, NORMS, Comparison
 from sayso.models.statistics import Statistics
-from sayso.models.validation import Backend
 from sayso.models.world import FREE, World
 from sayso.tools.evaluation.metrics import error_rates
 from sayso.tools.manifest import read_manifest

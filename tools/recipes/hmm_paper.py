@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from sayso.models.alignment import align
-from sayso.models.baselines import adapted, retrained, separate_score
+from sayso.models.fitting.baselines import adapted, retrained, separate_score
+from sayso.models.fitting.training import GAMMA, train_world
 from sayso.models.gaussians import Gaussians
 from sayso.models.hmm import Hmm
 from sayso.models.likelihood import LikelihoodRatio
 from sayso.models.statistics import Statistics
-from sayso.models.training import GAMMA, train_world
 from sayso.tools.manifest import read_manifest
 from sayso.tools.recipes.corpus import (
     ENROLMENT_CALLS,

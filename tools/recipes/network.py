@@ -14,8 +14,8 @@ from torch.nn import functional
 
 from sayso.dsp.arrays import RATE, Floats, Ints
 from sayso.dsp.spectrum import BANDS
+from sayso.models.fitting.training import LabelledTake, Reporter
 from sayso.models.network import CONTEXT_AFTER, Layer, Network, normalise
-from sayso.models.training import LabelledTake, Reporter
 from sayso.tools.lines import Lines
 from sayso.tools.recipes import examples
 from sayso.tools.recipes.examples import NOBODY, SOUND_CEPSTRA, Example

@@ -17,7 +17,7 @@ from sayso.models.take import Take
 from sayso.models.voiceprint import Voiceprint, canonical_phrase
 from sayso.models.world import World
 from sayso.tools.audio import read_audio
-from sayso.tools.tables import Table
+from sayso.tools.enrolment_list import read_enrolment_list
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Model:
     fingerprints: list[bytes] = field(default_factory=list)
 
 
-def build_models(world: World, table: Table) -> tuple[dict[str, Model], Counter[str]]:
+def build_models(world: World, enrolment_list: Path) -> tuple[dict[str, Model], Counter[str]]:
     """The models by name, and the takes that the daemon would refuse, by reason."""
 
     @lru_cache(128)  # lists often enrol one file under several models
@@ -36,10 +36,13 @@ def build_models(world: World, table: Table) -> tuple[dict[str, Model], Counter[
 
     models: dict[str, Model] = {}
     refused: Counter[str] = Counter()
-    for (name, phrase), paths in _steps(table).items():
-        if not paths["enroll"]:
-            raise Refusal("bad_table", f'{table.path}: "{name}" has adapt rows for "{phrase}" but no enroll row.')
-        first, later = ([recorded(path) for path in paths[step]] for step in ("enroll", "adapt"))
+    steps: dict[tuple[str, str], tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
+    for row in read_enrolment_list(enrolment_list):
+        steps[row.model, canonical_phrase(row.phrase)][row.is_update].append(row.audio)
+    for (name, phrase), paths in steps.items():
+        if not paths[0]:
+            raise Refusal("bad_table", f'{enrolment_list}: "{name}" has adapt rows for "{phrase}" but no enroll row.')
+        first, later = ([recorded(path) for path in each] for each in paths)
         refused.update(_add_phrase(world, models.setdefault(name, Model()), phrase, first, later))
     return models, refused
 
@@ -52,17 +55,6 @@ def listed_audio(path: Path) -> Floats | Refusal:
         if not path.is_file():
             raise
         return refusal
-
-
-def _steps(table: Table) -> dict[tuple[str, str], dict[str, list[Path]]]:
-    steps: dict[tuple[str, str], dict[str, list[Path]]] = defaultdict(lambda: {"enroll": [], "adapt": []})
-    rows = zip(table.filled("model"), table["phrase"], table.paths("audio"), table["step"], strict=True)
-    for row, (model, phrase, path, written) in enumerate(rows):
-        step = {"": "enroll", "enrol": "enroll"}.get(written.casefold(), written.casefold())
-        if step not in ("enroll", "adapt"):
-            raise Refusal("bad_table", f'{table.where(row)}: the step must be enroll or adapt, not "{written}".')
-        steps[model, canonical_phrase(phrase)][step].append(path)
-    return steps
 
 
 def _add_phrase(world: World, model: Model, phrase: str, first: Sequence[Take], later: Sequence[Take]) -> list[str]:

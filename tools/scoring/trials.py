@@ -12,7 +12,7 @@ import numpy as np
 from sayso.daemon.judge import Judge
 from sayso.daemon.policy import UNDECIDED, Policy, unless_replayed
 from sayso.dsp.refusal import Refusal
-from sayso.models.claim import Phrase
+from sayso.models.phrase import Phrase
 from sayso.models.recording import play
 from sayso.models.take import Take
 from sayso.models.voiceprint import Voiceprint, canonical_phrase, resolve_phrase

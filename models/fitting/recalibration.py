@@ -7,9 +7,9 @@ import numpy as np
 
 from sayso.dsp.kernel import single_threaded
 from sayso.dsp.refusal import Refusal
-from sayso.models import validation
-from sayso.models.groups import Group, Heard, by_phrase, laid_groups, trained_group
-from sayso.models.training import LabelledTake, Reporter, free_groups, hear
+from sayso.models.fitting import validation
+from sayso.models.fitting.groups import Group, Heard, by_phrase, laid_groups, trained_group
+from sayso.models.fitting.training import LabelledTake, Reporter, free_groups, hear
 from sayso.models.world import FREE, LAID, TRAINED, World
 
 LEAST_SPEAKERS = 15

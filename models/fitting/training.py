@@ -9,19 +9,20 @@ import numpy as np
 from sayso.dsp.arrays import Floats
 from sayso.dsp.kernel import single_threaded
 from sayso.dsp.refusal import Refusal
-from sayso.models import validation
+from sayso.dsp.samples import to_16_bit
+from sayso.models.fitting import validation
+from sayso.models.fitting.groups import Group, Heard, by_phrase, by_speaker, communities, free_group, trained_group
+from sayso.models.fitting.validation import Backend, Block
 from sayso.models.frontend import FrontEnd
 from sayso.models.gaussians import Gaussians
-from sayso.models.groups import Group, Heard, by_phrase, by_speaker, communities, free_group, trained_group
 from sayso.models.hmm import Background, Hmm
 from sayso.models.likelihood import LikelihoodRatio
 from sayso.models.projection import Projection
-from sayso.models.recording import record, to_16_bit
+from sayso.models.recording import record
 from sayso.models.scorer import Comparison, Scorer
 from sayso.models.sessions import SessionSubspace
 from sayso.models.statistics import Statistics
 from sayso.models.topology import train_states
-from sayso.models.validation import Backend, Block
 from sayso.models.voiceprint import canonical_phrase
 from sayso.models.world import FREE, TRAINED, World
 

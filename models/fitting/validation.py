@@ -8,7 +8,7 @@ import numpy as np
 from sayso.dsp.arrays import Flags, Floats
 from sayso.models import wording
 from sayso.models.calibration import Calibration, conditions, logistic_weights
-from sayso.models.groups import LAYING_TAKES, Group
+from sayso.models.fitting.groups import LAYING_TAKES, Group
 from sayso.models.hmm import Cohort
 from sayso.models.likelihood import LikelihoodRatio
 from sayso.models.projection import Projection

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from sayso.dsp.arrays import Floats
+from sayso.models.free_speech import runs_of
 from sayso.models.hmm import Hmm
 from sayso.models.statistics import Statistics
 from sayso.models.take import Take
@@ -16,7 +17,6 @@ from sayso.models.world import World
 
 LAYING_TAKES = 2
 _IMPOSTORS, _TAKES_PER_IMPOSTOR = 12, 4  # for each laid phrase, so that the work grows no faster than the takes
-_FREE_ENROLMENT_RUN_S = 3.0
 _FREE_LENGTHS_S = (1, 1.5, 2, 3, 5, 8)
 
 
@@ -85,26 +85,11 @@ def free_group(world: World, takes: Sequence[Heard]) -> Group:
     speakers = {}
     for name, own in by_speaker(takes).items():
         raw = [take.whole.free() for take in own]
-        runs = list(_runs(raw, rng.choice(_FREE_LENGTHS_S, len(raw)).tolist()))
+        runs = list(runs_of(raw, rng.choice(_FREE_LENGTHS_S, len(raw)).tolist()))
         snr_db = np.array([np.mean([take.whole.quality.snr_db for take in own[run]]) for run in runs])
         joined = Statistics.stack([Statistics.stack(raw[run]).total() for run in runs])
         speakers[name] = Takes(joined, snr_db, np.zeros(len(runs)))
     return Group("", world.background.speech, speakers)
-
-
-def joined_for_enrolment(raw: Sequence[Statistics]) -> list[Statistics]:
-    """Short takes of free speech are joined, since one word says little of a voice in general."""
-    return [Statistics.stack(raw[run]).total() for run in _runs(raw, [_FREE_ENROLMENT_RUN_S] * len(raw))]
-
-
-def _runs(raw: Sequence[Statistics], least_s: Sequence[float]) -> Iterator[slice]:
-    """Consecutive takes, in runs that each hold at least `least_s[first take]` of speech, but for the last."""
-    start, seconds = 0, 0.0
-    for end, take in enumerate(raw, 1):
-        seconds += float(take.seconds)
-        if seconds >= least_s[start] or end == len(raw):
-            yield slice(start, end)
-            start, seconds = end, 0.0
 
 
 def communities(takes: Sequence[Heard]) -> list[set[str]]:

@@ -1,8 +1,8 @@
-"""Telephone sample encodings to 16-bit linear, from chunks that may end anywhere."""
+"""Samples to 16-bit linear: from floats, or from telephone chunks that may end anywhere."""
 
 import numpy as np
 
-from sayso.dsp.arrays import Ints
+from sayso.dsp.arrays import Floats, Ints
 from sayso.dsp.refusal import Refusal
 
 
@@ -34,3 +34,9 @@ def to_linear(data: bytes | bytearray, encoding: str) -> Ints:
     if encoding == "s16le":
         return np.frombuffer(data, "<i2", len(data) // 2).copy()  # writable, like the other arrays that kernels get
     return _TABLES[encoding].take(np.frombuffer(data, np.uint8))
+
+
+def to_16_bit(samples: Floats) -> Ints:
+    if not np.isfinite(samples).all():
+        raise Refusal("bad_audio", "The audio holds samples that are not numbers.")
+    return np.rint(samples * 32768).clip(-32768, 32767).astype(np.int16)

@@ -1,0 +1,1 @@
+"""Fitting a world to labelled takes. The daemon uses none of this."""
