@@ -83,13 +83,15 @@ def load_settings(config: str | Path | None = None, environ: Mapping[str, str] =
 
 def _from_file(path: Path) -> dict[str, Any]:
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        table = tomllib.loads(text)
     except OSError as error:
         raise Refusal("bad_settings", f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise Refusal("bad_settings", f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise Refusal("bad_settings", f"{path} is not valid TOML: {error}.") from None
+        unseen = " It holds no-break spaces, which look like plain ones: type them again." if "\xa0" in text else ""
+        raise Refusal("bad_settings", f"{path} is not valid TOML: {error}.{unseen}") from None
     values = {}
     for key, value in table.items():
         if isinstance(value, dict):

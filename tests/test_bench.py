@@ -28,7 +28,7 @@ def assert_real_work(figures):
     assert figures["adapted"] > 0
 
 
-@pytest.mark.parametrize("scenario", ["modes", "curve", "clients"])
+@pytest.mark.parametrize("scenario", ["modes", "chunks", "silence", "curve", "clients"])
 def test_calls_are_mostly_accepted_and_learned_from(scenario):
     for figures in measured(scenario, "--peer-cpu", "0.01"):
         assert figures["calls"] == 20
@@ -44,6 +44,28 @@ def test_paced_calls_are_timed():
     (figures,) = measured("latency", calls=4)
     assert figures["timed_calls"] > 0
     assert figures["verdict_p99_ms"] >= figures["verdict_p50_ms"] > 0
+
+
+def test_calls_are_timed_beside_each_chore():
+    alone, *busy = measured("interference", "--chunk-ms", "100", calls=1)
+    assert alone["timed_calls"] == 1
+    assert [figures["rounds"] > 0 and figures["p99_over_alone"] > 0 for figures in busy] == [True] * 3
+
+
+def test_whole_store_operations_are_timed_at_two_sizes():
+    few, many = measured("store")
+    assert (few["calls"], many["calls"]) == (2, 20)
+    assert min(many["export_ms"], many["backup_ms"], many["audit_all_ms"]) > 0
+
+
+def test_the_commands_are_timed():
+    warm, cold = measured("startup")
+    assert sum(warm["reasons"].values()) == 5
+    assert cold["resident_mb"] < 1.2 * warm["resident_mb"]  # the compiler ran in another process
+    small, large = measured("score", "--trials", "400")
+    assert (sum(small["reasons"].values()), sum(large["reasons"].values())) == (40, 400)
+    small, large = measured("train", calls=100)
+    assert large["audio_s"] > 5 * small["audio_s"]
 
 
 def test_the_soak_checks_every_kind_of_broken_call():

@@ -113,6 +113,10 @@ def test_a_long_job_checks_its_output_first(command, out, cause):
     assert cause in result.stderr
 
 
+def test_an_empty_enrolment_list_is_refused():
+    assert "lists no takes" in score([], [("alice", PHRASE, "a.wav")])[0].stderr
+
+
 def test_too_little_data_is_said_to_be_so():
     manifest(labelled_takes()[:40])
     assert "fewer than 8 speakers" in sayso("world train manifest.tsv --out my.world").stderr

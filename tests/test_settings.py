@@ -42,6 +42,7 @@ def test_a_client_looks_where_a_daemon_listens(variable, monkeypatch):
         ('listen = "0.0.0.0:5555"', "tcp://"),
         ("state = 5", "a path"),
         ("max_calls: 3", "line 1"),
+        ("max_calls =\xa03", "no-break spaces"),
     ],
 )
 def test_a_mistake_in_the_file_is_named(tmp_path, text, named):

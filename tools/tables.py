@@ -5,16 +5,19 @@ import re
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from sys import intern
-from unicodedata import is_normalized, normalize
+from unicodedata import normalize
 
 from sayso.dsp.refusal import Refusal
 
 HEADER_SEARCH_LINES = 50
 
+_MEND = "Fill it in, or remove the row."
 _SEPARATORS = "\t,;"
+_NO_BREAK_SPACES = dict.fromkeys([0xA0, 0x2007, 0x202F], " ")
 _FORMULA_STARTS = frozenset("=+-@'")
 # What a spreadsheet would run: a sign that starts no plain number. Apostrophes count, so that quoting can be undone.
 _FORMULA = re.compile(r"'*(?:[=@]|[+-](?!(?:[\d.]+(?:[eE][+-]?\d+)?|inf)$))")
@@ -39,7 +42,7 @@ class Table:
         """A column in which no cell may be empty."""
         cells = self[column]
         if "" in cells:
-            raise Refusal("bad_table", f"{self.where(cells.index(''))}: the {column} column is empty.")
+            raise Refusal("bad_table", f"{self.where(cells.index(''))}: the {column} column is empty. {_MEND}")
         return cells
 
     def coded(self, column: str, codes: Mapping[str, int]) -> list[int]:
@@ -96,9 +99,14 @@ def parse_table(path: Path, text: str, required: Sequence[str], optional: Sequen
             append(intern(row[position].strip()))  # a long list repeats few names
     if "'" in text:
         columns = {name: [_unquoted(cell) for cell in cells] for name, cells in columns.items()}
-    if not is_normalized("NFC", text):  # "ë" may be one character or two; a file's name must stay as it is
-        columns |= {name: [normalize("NFC", cell) for cell in columns[name]] for name in columns if name != "audio"}
+    if not text.isascii():  # a file's name must stay as it is
+        columns |= {name: list(map(cache(_as_seen), columns[name])) for name in columns if name != "audio"}
     return Table(path, {name: [""] * len(lines) for name in optional} | columns, lines)
+
+
+def _as_seen(cell: str) -> str:
+    """One spelling for names that look the same: "ë" may be one character or two, and a space a no-break one."""
+    return normalize("NFC", cell).translate(_NO_BREAK_SPACES)
 
 
 def _find_header(
@@ -143,7 +151,8 @@ def _rows(
                 row += [""] * (width - len(row))
             first = row[0].strip().casefold()
             repeats_header = first.endswith(header[0]) and _names(row) == header  # files joined end to end
-            if (first or "".join(row).strip()) and not repeats_header:
+            is_blank = first in ("", "```") and not "".join(row[1:]).strip()  # or the end of a block pasted from a chat
+            if not (is_blank or repeats_header):
                 yield line, row
             line = header_line + reader.line_num + 1
     except csv.Error as error:

@@ -25,6 +25,7 @@ def startup(options: Options) -> Report:
     for _ in range(_REPEATS):
         with running_daemon(options) as daemon:
             starts.append(daemon.ready_s)
+            resident_mb = daemon.resident_mb()
     with running_daemon(options) as daemon:
         path, verifications = daemon.folder / f"call.{ENCODING}", []
         for planned in islice(Callers(daemon, talkers("phrase", options.manifest), _REPEATS).plan(), _REPEATS):
@@ -35,6 +36,7 @@ def startup(options: Options) -> Report:
         f"median of {_REPEATS}",
         {
             "start_to_ready_s": statistics.median(starts),
+            "resident_mb": resident_mb,
             "help_ms": 1000 * statistics.median(run_sayso("--help") for _ in range(_REPEATS)),
             "verify_file_ms": 1000 * statistics.median(verifications),
             "reasons": dict(reasons),

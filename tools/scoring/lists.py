@@ -16,13 +16,13 @@ from sayso.daemon.policy import Policy
 from sayso.dsp.refusal import Refusal
 from sayso.models.world import World
 from sayso.tools.scoring.models import Model
-from sayso.tools.scoring.trials import Outcome, Trials
+from sayso.tools.scoring.trials import Claimed, Outcome, Trials
 from sayso.tools.tables import Table
 
 _TRIALS_A_PROCESS = 20_000  # fewer would not repay its start
 _MOST_PROCESSES = 8  # unless asked for: each takes up to 500 MB
 
-Claims = Sequence[tuple[str, str]]
+Claims = Sequence[Claimed]
 
 _trials: Trials  # in a worker process
 

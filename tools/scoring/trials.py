@@ -22,6 +22,7 @@ from sayso.tools.scoring.models import Model, listed_audio
 _CLAIMS_AT_ONCE = 128
 _PHRASES_KEPT = 1024  # a laid one takes about 200 kB
 
+Claimed = tuple[str, str]  # model, phrase
 Outcome = tuple[float | None, str, str]  # score, decision, reason
 
 
@@ -42,25 +43,23 @@ class Trials:
         self._trial = cache(self._look_up)
         self._phrase = lru_cache(_PHRASES_KEPT)(partial(Phrase.of, world))
 
-    def of_file(self, path: Path, claims: Sequence[tuple[str, str]]) -> list[Outcome]:
-        """The outcome for each (model, phrase)."""
-        outcomes: dict[int, Outcome] = {}
-        sharing: dict[tuple[str, str], list[tuple[int, _Trial]]] = defaultdict(list)
-        for number, claim in enumerate(claims):
+    def of_file(self, path: Path, claims: Sequence[Claimed]) -> list[Outcome]:
+        outcomes: dict[Claimed, Outcome] = {}
+        sharing: dict[tuple[str, str], list[Claimed]] = defaultdict(list)
+        for claim in dict.fromkeys(claims):
             try:
-                trial = self._trial(*claim)
-                sharing[trial.hmms].append((number, trial))
+                sharing[self._trial(*claim).hmms].append(claim)
             except Refusal as refusal:
-                outcomes[number] = None, UNDECIDED, refusal.reason
+                outcomes[claim] = None, UNDECIDED, refusal.reason
         samples = listed_audio(path) if sharing else np.zeros(0, np.float32)
         if isinstance(samples, Refusal):
-            return [outcomes.get(number, (None, UNDECIDED, samples.reason)) for number in range(len(claims))]
+            return [outcomes.get(claim, (None, UNDECIDED, samples.reason)) for claim in claims]
         steps = play(self._world, samples)
         for alike in sharing.values():
             for first in range(0, len(alike), _CLAIMS_AT_ONCE):
-                numbers, trials = zip(*alike[first : first + _CLAIMS_AT_ONCE], strict=True)
-                outcomes.update(zip(numbers, self._judged(steps, trials), strict=True))
-        return [outcomes[number] for number in range(len(claims))]
+                batch = alike[first : first + _CLAIMS_AT_ONCE]
+                outcomes.update(zip(batch, self._judged(steps, [self._trial(*claim) for claim in batch]), strict=True))
+        return [outcomes[claim] for claim in claims]
 
     def _look_up(self, name: str, phrase: str) -> _Trial:
         if name not in self._models:
