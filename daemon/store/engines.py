@@ -75,7 +75,7 @@ def _sqlite_engine(path: Path, draft: bool) -> Engine:
     def connect() -> sqlite3.Connection:
         address = f"{path.absolute().as_uri()}?mode=rw"
         connection = sqlite3.connect(
-            address, LOCK_WAIT_MS / 1000, isolation_level=None, check_same_thread=False, uri=True
+            address, timeout=LOCK_WAIT_MS / 1000, isolation_level=None, check_same_thread=False, uri=True
         )
         try:
             for pragma in _COMMON_PRAGMAS + (_DRAFT_PRAGMAS if draft else _LIVE_PRAGMAS):
