@@ -77,10 +77,8 @@ class Segmenter:
 
     def _cut(self, count: int) -> Segment:
         samples, frames, _ = self._filled.tolist()
-        used, segment = (
-            count * self._hop,
-            self._segment(*_live_range(self._frames[:count], len(self._taper), self._hop)),
-        )
+        segment = self._segment(*_live_range(self._frames[:count], len(self._taper), self._hop))
+        used = count * self._hop
         self._samples[: samples - used] = self._samples[used:samples]
         self._frames[: frames - count] = self._frames[count:frames]
         self._filled -= used, count, count

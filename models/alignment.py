@@ -7,9 +7,9 @@ import numpy as np
 
 from sayso.dsp.arrays import Floats, Ints, joined
 from sayso.dsp.kernel import kernel
+from sayso.models.background import Passage
 from sayso.models.frontend import Voice
 from sayso.models.gaussians import Gaussians
-from sayso.models.hmm import Passage
 from sayso.models.statistics import Statistics
 from sayso.models.viterbi import PAUSE, Viterbi
 

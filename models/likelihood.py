@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sayso.dsp.arrays import Floats
-from sayso.models.hmm import AnyHmm
+from sayso.models.background import AnyHmm
 from sayso.models.sessions import SessionSubspace
 from sayso.models.statistics import Statistics
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from sayso.dsp.arrays import Floats, joined
 from sayso.models import wording
+from sayso.models.background import AnyHmm
 from sayso.models.calibration import conditions
-from sayso.models.hmm import AnyHmm, Cohort
+from sayso.models.hmm import Cohort
 from sayso.models.scorer import Scorer
 from sayso.models.statistics import Statistics
 from sayso.models.voiceprint import Voiceprint

@@ -17,7 +17,7 @@ import numpy as np
 from sayso.dsp.arrays import Floats
 from sayso.dsp.filters import Filters
 from sayso.dsp.kernel import kernel
-from sayso.models.hmm import AnyHmm
+from sayso.models.background import AnyHmm
 from sayso.models.statistics import Statistics
 
 CUES = ("offsets", "mean", "traits")

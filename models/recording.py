@@ -9,7 +9,7 @@ from sayso.dsp.arrays import RATE, Flags, Floats, Ints
 from sayso.dsp.samples import to_16_bit
 from sayso.dsp.segments import DEAD_DB, Segment
 from sayso.models import replay
-from sayso.models.hmm import Passage
+from sayso.models.background import Passage
 from sayso.models.take import Quality, Take
 from sayso.models.world import World
 

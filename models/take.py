@@ -9,9 +9,9 @@ import numpy as np
 from sayso.dsp.arrays import Floats, Ints
 from sayso.dsp.refusal import Refusal
 from sayso.models.alignment import Alignment, align
+from sayso.models.background import Passage
 from sayso.models.frontend import Voice
 from sayso.models.gaussians import Gaussians
-from sayso.models.hmm import Passage
 from sayso.models.statistics import Statistics
 from sayso.models.world import World
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from sayso.dsp.arrays import Floats, Ints
 from sayso.models.alignment import align
+from sayso.models.background import Background, Passage
 from sayso.models.gaussians import Gaussians
-from sayso.models.hmm import Background, Passage
 from sayso.models.viterbi import PAUSE
 
 _TRAINING_ROUNDS = 6

@@ -13,8 +13,9 @@ from sayso.dsp.refusal import Refusal
 from sayso.dsp.segments import Segment
 from sayso.models import archive, wording
 from sayso.models.alignment import align
+from sayso.models.background import Background
 from sayso.models.frontend import FrontEnd
-from sayso.models.hmm import Background, Hmm
+from sayso.models.hmm import Hmm
 from sayso.models.scorer import Scorer
 from sayso.models.statistics import Statistics
 

@@ -10,12 +10,13 @@ from sayso.dsp.arrays import Floats
 from sayso.dsp.kernel import single_threaded
 from sayso.dsp.refusal import Refusal
 from sayso.dsp.samples import to_16_bit
+from sayso.models.background import Background
 from sayso.models.fitting import validation
 from sayso.models.fitting.groups import Group, Heard, by_phrase, by_speaker, communities, free_group, trained_group
 from sayso.models.fitting.validation import Backend, Block
 from sayso.models.frontend import FrontEnd
 from sayso.models.gaussians import Gaussians
-from sayso.models.hmm import Background, Hmm
+from sayso.models.hmm import Hmm
 from sayso.models.likelihood import LikelihoodRatio
 from sayso.models.projection import Projection
 from sayso.models.recording import record
