@@ -44,6 +44,11 @@ def test_empty_and_wrong_cells_fail_only_their_own_speaker(daemon, client, speak
     assert client.show(speaker).consent == "form 7"
 
 
+def test_a_row_with_no_speaker_is_named_by_its_line(daemon, manifest):
+    path = manifest(",,-")
+    assert f"{path}, line 2: A speaker's name cannot be empty" in Shell(daemon)("bulk-enroll", path, status=1).stderr
+
+
 def test_an_absent_daemon_stops_the_run(manifest, tmp_path):
     path = manifest("alice,hello,a.wav", "bob,hello,b.wav")
     errors = Shell()("bulk-enroll", path, "--endpoint", f"ipc://{tmp_path}/none", "--timeout", 0.05, status=2).stderr

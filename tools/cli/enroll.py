@@ -81,7 +81,7 @@ def bulk_enroll(client: "Client", manifest: Path, as_json: bool) -> None:
                 problems += found
     finally:
         for problem in problems:
-            tell(f"{problem.where}: {problem.speaker}: {problem.message}", err=True)
+            tell(": ".join(filter(None, [problem.where, problem.speaker, problem.message])), err=True)
         summary = "Voiceprints: {enrolled} enrolled, {skipped} already there, {failed} failed.".format(**totals)
         if totals.total() < len(groups):
             tell(f"{summary} Run the same command again to carry on.", err=True)
