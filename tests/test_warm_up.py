@@ -1,10 +1,14 @@
 """A kernel that is first compiled during a call holds every other call up for seconds."""
 
+import os
+import shutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
+from daemons import enrol, own_take
 from speech import world_of
 
 # In a process of its own, since other tests compile kernels too.
@@ -51,3 +55,21 @@ def test_no_kernel_is_compiled_once_the_daemon_is_ready(kind, tmp_path):
     command = [sys.executable, "-c", CALLS, tmp_path / "world"]
     done = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout.strip()) == (0, ""), done.stderr
+
+
+def test_the_daemon_runs_where_no_compiled_kernel_can_be_kept(start_daemon, tmp_path):
+    install = tmp_path / "install" / "sayso"
+    for part in ("client", "daemon", "dsp", "models"):
+        source = import_module(f"sayso.{part}").__path__[0]
+        shutil.copytree(source, install / part, ignore=shutil.ignore_patterns("__pycache__"))
+    (install / "__init__.py").touch()
+    for folder in {file.parent for file in install.rglob("*.py")}:
+        (folder / "__pycache__").touch()  # a file in a folder's place stops root too, as permissions would not
+    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(install / "__pycache__" / "cache"))
+    environ = nowhere | {"PYTHONPATH": str(install.parent)}
+    probe = [sys.executable, "-c", "from sayso.dsp.kernel import can_keep_compiled; print(can_keep_compiled())"]
+    assert subprocess.check_output(probe, env=os.environ | environ, text=True) == "False\n"
+
+    with start_daemon(environ=environ).client() as client:
+        enrol(client, "alice")
+        assert client.verify("alice", own_take(3)).decision == "accept"
