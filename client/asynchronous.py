@@ -63,20 +63,15 @@ class AsyncClient(Operations):
         self.close()
 
     async def _read(self) -> None:
-        events = self._connection.events
         poller = zmq.asyncio.Poller()
-        for socket in (self._socket, events):
+        for socket in (self._socket, self._connection.events):
             poller.register(socket, zmq.POLLIN)
         while True:
-            ready = dict(await poller.poll())
-            while await self._socket.poll(0):  # replies first: a daemon may answer and then exit
-                self._exchanges.receive(await self._socket.recv())
-            if events in ready and (error := self._connection.trouble(await events.recv_multipart())):
-                self._exchanges.fail_all(error)
+            await poller.poll()
+            self._connection.take_in(self._exchanges)
 
     async def _begin(self, request: object, reply_kind: type[Reply]) -> Exchange[Reply]:
-        if self._connection.is_closed:
-            raise self._exchanges.closed()
+        self._connection.settle(self._exchanges)
         if self._reader is None:
             self._reader = asyncio.create_task(self._read())
         exchange, frame = self._exchanges.begin(request, reply_kind)

@@ -33,8 +33,6 @@ class Client(Operations):
         self._exchanges = Exchanges(self.endpoint, timeout)
         self._connection = Connection(zmq.Context.instance(), self.endpoint, key, timeout)
         self._socket: zmq.Socket[bytes] = self._connection.socket
-        self._events: zmq.Socket[bytes] = self._connection.events
-        self._readable = [(self._socket, int(zmq.POLLIN)), (self._events, int(zmq.POLLIN))]
 
     def stream(
         self,
@@ -56,13 +54,7 @@ class Client(Operations):
 
     def poll(self, timeout: float = 0.0) -> None:
         """Take in the replies that have arrived, waiting up to `timeout` seconds for the first."""
-        wait_ms = math.ceil(timeout * 1000)
-        while not self._connection.is_closed and (ready := zmq.zmq_poll(self._readable, wait_ms)):
-            wait_ms = 0
-            if ready[0][0] is self._socket:  # replies first: a daemon may answer and then exit
-                self._exchanges.receive(self._socket.recv())
-            elif not self._socket.poll(0) and (error := self._connection.trouble(self._events.recv_multipart())):
-                self._exchanges.fail_all(error)
+        self._connection.take_in(self._exchanges, math.ceil(timeout * 1000))
 
     def close(self) -> None:
         self._connection.close()
@@ -75,10 +67,7 @@ class Client(Operations):
         self.close()
 
     def _begin(self, request: object, reply_kind: type[Reply]) -> Exchange[Reply]:
-        if self._connection.is_closed:
-            raise self._exchanges.closed()
-        while self._events.poll(0):  # so that a loss in the past does not fail this request
-            self.poll()
+        self._connection.settle(self._exchanges)
         exchange, frame = self._exchanges.begin(request, reply_kind)
         self._send(exchange, frame)
         return exchange

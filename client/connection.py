@@ -9,7 +9,8 @@ from typing import Any
 import zmq
 
 from sayso.client.endpoint import KEY_FILE_VERSION, ClientKey
-from sayso.client.errors import SaysoError
+from sayso.client.errors import SaysoError, connection_lost
+from sayso.client.exchange import Exchanges
 from sayso.client.plain import from_plain
 
 _EVENTS = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_DISCONNECTED
@@ -28,6 +29,10 @@ class Connection:
         self.close = weakref.finalize(self, _close, self.socket, self.events)
         self._endpoint = endpoint
         self._is_up = False
+        # Plain views, also of asyncio sockets, so that no other task can run in the middle of `take_in`.
+        self._replies: zmq.Socket[bytes] = zmq.Socket.shadow(self.socket)
+        self._reports: zmq.Socket[bytes] = zmq.Socket.shadow(self.events)
+        self._readable = [(self._replies, int(zmq.POLLIN)), (self._reports, int(zmq.POLLIN))]
         for socket in (self.socket, self.events):
             socket.set(zmq.LINGER, 0)
             socket.set(zmq.RCVHWM, 0)  # the daemon drops the replies that a client will not take
@@ -47,14 +52,30 @@ class Connection:
     def is_closed(self) -> bool:
         return not self.close.alive
 
-    def trouble(self, event: list[bytes]) -> SaysoError | None:
+    def take_in(self, exchanges: Exchanges, wait_ms: int = 0) -> None:
+        """Pass on the replies and the losses that have arrived, waiting up to `wait_ms` for the first."""
+        while not self.is_closed and (ready := zmq.zmq_poll(self._readable, wait_ms)):
+            wait_ms = 0
+            if ready[0][0] is self._replies:  # replies first: a daemon may answer and then exit
+                exchanges.receive(self._replies.recv())
+            elif not self._replies.poll(0) and (error := self._trouble(self._reports.recv_multipart())):
+                exchanges.fail_all(error)
+
+    def settle(self, exchanges: Exchanges) -> None:
+        """Get ready for a new request, so that a loss in the past does not fail it."""
+        if not self.is_closed and self._reports.poll(0):
+            self.take_in(exchanges)
+        if self.is_closed:
+            raise exchanges.closed()
+
+    def _trouble(self, event: list[bytes]) -> SaysoError | None:
         """What a message from `events` means for the requests that are under way."""
         number = int.from_bytes(event[0][:2], sys.byteorder)
         was_up, self._is_up = self._is_up, number == zmq.EVENT_HANDSHAKE_SUCCEEDED
         if number == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
             return SaysoError("forbidden", f"The daemon at {self._endpoint} does not list this client's key.")
         if number == zmq.EVENT_DISCONNECTED and was_up:
-            return SaysoError("connection_lost", f"The connection to {self._endpoint} was lost before the answer came.")
+            return connection_lost(self._endpoint)
         return None
 
     def _secure(self, path: str | os.PathLike[str] | None) -> None:

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from sayso.client import wire
-from sayso.client.errors import SaysoError
+from sayso.client.errors import SaysoError, connection_lost
 from sayso.client.plain import from_plain
 from sayso.client.replies import Failure, Progress
+from sayso.client.requests import Open
 
 Reply = TypeVar("Reply")
 
@@ -17,8 +18,9 @@ _AUDIO_FRAME_BYTES = 16_000  # the daemon works on one frame at a time, so a lon
 class Exchange(Generic[Reply]):
     """One request, and what has come back so far."""
 
-    def __init__(self, reply_kind: type[Reply]) -> None:
+    def __init__(self, reply_kind: type[Reply], *, is_stream: bool) -> None:
         self.id = os.urandom(wire.ID_BYTES)
+        self.is_stream = is_stream
         self.progress: Progress | None = None
         self.outcome: Reply | SaysoError | None = None
         self.on_change: Callable[[], object] | None = None
@@ -60,7 +62,7 @@ class Exchanges:
 
     def begin(self, request: object, reply_kind: type[Reply]) -> tuple[Exchange[Reply], bytes]:
         """A new exchange, and the frame that starts it."""
-        exchange = Exchange(reply_kind)
+        exchange = Exchange(reply_kind, is_stream=isinstance(request, Open))
         frame = wire.encode_request(exchange.id, request)
         self._waiting[exchange.id] = exchange
         return exchange, frame
@@ -74,8 +76,11 @@ class Exchanges:
             exchange.absorb(kind, fields)
         except (ValueError, TypeError):
             self.fail_all(SaysoError("bad_reply", f"What answers at {self._endpoint} is not a sayso daemon."))
-        else:
-            self._changed(exchange)
+            return
+        # A daemon answers a stream before it forgets it, so this came over a new connection, ahead of libzmq's report.
+        if exchange.is_stream and kind == "error" and fields["reason"] == "unknown_stream":
+            exchange.outcome = connection_lost(self._endpoint)
+        self._changed(exchange)
 
     def time_out(self, exchange: Exchange[Any]) -> SaysoError:
         hint = ", and is this client's key listed" if self._endpoint.startswith("tcp://") else ""
