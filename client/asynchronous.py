@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import zmq.asyncio
@@ -26,9 +27,12 @@ class AsyncClient(Operations):
         self.endpoint = endpoint or default_endpoint()
         self.timeout = timeout
         self._exchanges = Exchanges(self.endpoint, timeout)
-        self._connection = Connection(zmq.asyncio.Context.instance(), self.endpoint, key, timeout)
+        self._connection = Connection(zmq.asyncio.Context.instance(), self.endpoint, key)
         self._socket: zmq.asyncio.Socket = self._connection.socket
+        self._socket.set(zmq.SNDTIMEO, round(timeout * 1000))
         self._reader: asyncio.Task[None] | None = None
+        self._unsent: set[asyncio.Future[Any]] = set()
+        self._exchanges.on_fail_all = partial(_give_up, self._unsent)
 
     async def stream(
         self,
@@ -53,8 +57,8 @@ class AsyncClient(Operations):
     def close(self) -> None:
         if self._reader is not None:
             self._reader.cancel()
+        self._exchanges.fail_all(self._exchanges.closed())  # first, or closing would cancel the tasks that are sending
         self._connection.close()
-        self._exchanges.fail_all(self._exchanges.closed())
 
     async def __aenter__(self) -> Self:
         return self
@@ -79,8 +83,14 @@ class AsyncClient(Operations):
         return exchange
 
     async def _send(self, exchange: Exchange[Any], frame: bytes) -> None:
+        if exchange.outcome is not None:
+            return
+        sending = asyncio.ensure_future(self._socket.send(frame))
+        if not sending.done():
+            self._unsent.add(sending)
+            sending.add_done_callback(self._unsent.discard)
         try:
-            await self._socket.send(frame)
+            await sending
         except zmq.Again:
             raise self._exchanges.time_out(exchange) from None
 
@@ -129,5 +139,11 @@ class AsyncCall:
         await self._end(Cancel())
 
     async def _end(self, request: Finish | Cancel) -> None:
-        if not self.done:
-            await self._client._send(self._exchange, wire.encode_request(self._exchange.id, request))
+        await self._client._send(self._exchange, wire.encode_request(self._exchange.id, request))
+
+
+def _give_up(unsent: "set[asyncio.Future[Any]]") -> None:
+    """Wake the tasks that wait for room to send. pyzmq drops the frame of a future that is done."""
+    for sending in unsent:
+        if not sending.done():
+            sending.set_result(None)

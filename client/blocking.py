@@ -18,6 +18,8 @@ from sayso.client.requests import Cancel, Finish, Open
 
 Reply = TypeVar("Reply")
 
+_NOW = int(zmq.DONTWAIT)  # plain, because an enum is slow to convert
+
 
 class Client(Operations):
     """A connection to a daemon: `endpoint`, or else SAYSO_ENDPOINT, or else the one that `sayso serve` starts.
@@ -31,7 +33,7 @@ class Client(Operations):
         self.endpoint = endpoint or default_endpoint()
         self.timeout = timeout
         self._exchanges = Exchanges(self.endpoint, timeout)
-        self._connection = Connection(zmq.Context.instance(), self.endpoint, key, timeout)
+        self._connection = Connection(zmq.Context.instance(), self.endpoint, key)
         self._socket: zmq.Socket[bytes] = self._connection.socket
 
     def stream(
@@ -73,18 +75,25 @@ class Client(Operations):
         return exchange
 
     def _send(self, exchange: Exchange[Any], frame: bytes) -> None:
-        try:
-            self._socket.send(frame)
-        except zmq.Again:
-            raise self._exchanges.time_out(exchange) from None
+        deadline = None
+        while exchange.outcome is None:
+            try:
+                self._socket.send(frame, _NOW)
+                return
+            except zmq.Again:
+                deadline = deadline or time.monotonic() + self.timeout
+            self._connection.wait_for_room(self._exchanges, self._remaining_ms(exchange, deadline))
 
     def _wait(self, exchange: Exchange[Any], *, or_progress: bool = False) -> None:
         deadline = time.monotonic() + self.timeout
         while exchange.outcome is None and not (or_progress and exchange.progress is not None):
-            remaining = deadline - time.monotonic()
-            if remaining <= 0:
-                raise self._exchanges.time_out(exchange)
-            self.poll(remaining)
+            self._connection.take_in(self._exchanges, self._remaining_ms(exchange, deadline))
+
+    def _remaining_ms(self, exchange: Exchange[Any], deadline: float) -> int:
+        remaining = deadline - time.monotonic()
+        if remaining <= 0:
+            raise self._exchanges.time_out(exchange)
+        return math.ceil(remaining * 1000)
 
 
 class Call:

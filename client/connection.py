@@ -9,7 +9,7 @@ from typing import Any
 import zmq
 
 from sayso.client.endpoint import KEY_FILE_VERSION, ClientKey
-from sayso.client.errors import SaysoError, connection_lost
+from sayso.client.errors import SaysoError
 from sayso.client.exchange import Exchanges
 from sayso.client.plain import from_plain
 
@@ -20,9 +20,7 @@ _MAX_SOCKETS = 16_384  # a connection takes three, and libzmq allows 1,023 unles
 class Connection:
     """TCP needs a key file: `key`, or else the one that SAYSO_KEY names. A lost connection is made again by itself."""
 
-    def __init__(
-        self, context: "zmq.Context[Any]", endpoint: str, key: str | os.PathLike[str] | None, timeout: float
-    ) -> None:
+    def __init__(self, context: "zmq.Context[Any]", endpoint: str, key: str | os.PathLike[str] | None) -> None:
         context.set(zmq.MAX_SOCKETS, _MAX_SOCKETS)
         self.socket = context.socket(zmq.DEALER)
         self.events = context.socket(zmq.PAIR)
@@ -36,7 +34,6 @@ class Connection:
         for socket in (self.socket, self.events):
             socket.set(zmq.LINGER, 0)
             socket.set(zmq.RCVHWM, 0)  # the daemon drops the replies that a client will not take
-        self.socket.set(zmq.SNDTIMEO, round(timeout * 1000))
         address = f"inproc://sayso-{os.urandom(8).hex()}"
         self.socket.monitor(address, _EVENTS)
         self.events.connect(address)
@@ -58,8 +55,8 @@ class Connection:
             wait_ms = 0
             if ready[0][0] is self._replies:  # replies first: a daemon may answer and then exit
                 exchanges.receive(self._replies.recv())
-            elif not self._replies.poll(0) and (error := self._trouble(self._reports.recv_multipart())):
-                exchanges.fail_all(error)
+            elif not self._replies.poll(0):
+                self._take_report(exchanges)
 
     def settle(self, exchanges: Exchanges) -> None:
         """Get ready for a new request, so that a loss in the past does not fail it."""
@@ -68,15 +65,19 @@ class Connection:
         if self.is_closed:
             raise exchanges.closed()
 
-    def _trouble(self, event: list[bytes]) -> SaysoError | None:
-        """What a message from `events` means for the requests that are under way."""
-        number = int.from_bytes(event[0][:2], sys.byteorder)
+    def wait_for_room(self, exchanges: Exchanges, wait_ms: int) -> None:
+        """Wait until a frame can be sent, or until something happens to the connection."""
+        ready = zmq.zmq_poll([(self._reports, int(zmq.POLLIN)), (self._replies, int(zmq.POLLOUT))], wait_ms)
+        if ready and ready[0][0] is self._reports:
+            self.take_in(exchanges)
+
+    def _take_report(self, exchanges: Exchanges) -> None:
+        number = int.from_bytes(self._reports.recv_multipart()[0][:2], sys.byteorder)
         was_up, self._is_up = self._is_up, number == zmq.EVENT_HANDSHAKE_SUCCEEDED
         if number == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
-            return SaysoError("forbidden", f"The daemon at {self._endpoint} does not list this client's key.")
-        if number == zmq.EVENT_DISCONNECTED and was_up:
-            return connection_lost(self._endpoint)
-        return None
+            exchanges.refuse()
+        elif number == zmq.EVENT_DISCONNECTED and was_up:
+            exchanges.fail_all(exchanges.lost())
 
     def _secure(self, path: str | os.PathLike[str] | None) -> None:
         import json  # local clients start faster without it

@@ -19,7 +19,3 @@ class SaysoError(Exception):
 
     def __str__(self) -> str:
         return self.message
-
-
-def connection_lost(endpoint: str) -> SaysoError:
-    return SaysoError("connection_lost", f"The connection to {endpoint} was lost before the answer came.")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from sayso.client import wire
-from sayso.client.errors import SaysoError, connection_lost
+from sayso.client.errors import SaysoError
 from sayso.client.plain import from_plain
 from sayso.client.replies import Failure, Progress
 from sayso.client.requests import Open
@@ -56,15 +56,19 @@ class Exchanges:
     """The requests of one connection that are still unanswered."""
 
     def __init__(self, endpoint: str, timeout: float) -> None:
+        self.on_fail_all: Callable[[], object] | None = None
         self._endpoint = endpoint
         self._timeout = timeout
         self._waiting: dict[bytes | None, Exchange[Any]] = {}
+        self._is_refused = False
 
     def begin(self, request: object, reply_kind: type[Reply]) -> tuple[Exchange[Reply], bytes]:
         """A new exchange, and the frame that starts it."""
         exchange = Exchange(reply_kind, is_stream=isinstance(request, Open))
         frame = wire.encode_request(exchange.id, request)
         self._waiting[exchange.id] = exchange
+        if self._is_refused:
+            self.refuse()
         return exchange, frame
 
     def receive(self, frame: bytes) -> None:
@@ -79,7 +83,7 @@ class Exchanges:
             return
         # A daemon answers a stream before it forgets it, so this came over a new connection, ahead of libzmq's report.
         if exchange.is_stream and kind == "error" and fields["reason"] == "unknown_stream":
-            exchange.outcome = connection_lost(self._endpoint)
+            exchange.outcome = self.lost()
         self._changed(exchange)
 
     def time_out(self, exchange: Exchange[Any]) -> SaysoError:
@@ -93,6 +97,16 @@ class Exchanges:
         for exchange in list(self._waiting.values()):
             exchange.outcome = error
             self._changed(exchange)
+        if self.on_fail_all is not None:
+            self.on_fail_all()
+
+    def refuse(self) -> None:
+        """Fail these requests and all later ones, since libzmq never connects again once its key has been refused."""
+        self._is_refused = True
+        self.fail_all(SaysoError("forbidden", f"The daemon at {self._endpoint} does not list this client's key."))
+
+    def lost(self) -> SaysoError:
+        return SaysoError("connection_lost", f"The connection to {self._endpoint} was lost before the answer came.")
 
     def closed(self) -> SaysoError:
         return SaysoError("closed", f"The client of {self._endpoint} has been closed.")
