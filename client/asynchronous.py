@@ -10,7 +10,7 @@ import zmq.asyncio
 from sayso.client import wire
 from sayso.client.connection import Connection
 from sayso.client.endpoint import default_endpoint
-from sayso.client.exchange import Exchange, Exchanges
+from sayso.client.exchange import Exchange
 from sayso.client.operations import Operations
 from sayso.client.replies import Result
 from sayso.client.requests import Cancel, Finish, Open
@@ -26,8 +26,8 @@ class AsyncClient(Operations):
     ) -> None:
         self.endpoint = endpoint or default_endpoint()
         self.timeout = timeout
-        self._exchanges = Exchanges(self.endpoint, timeout)
-        self._connection = Connection(zmq.asyncio.Context.instance(), self.endpoint, key)
+        self._connection = Connection(zmq.asyncio.Context.instance(), self.endpoint, key, timeout)
+        self._exchanges = self._connection.exchanges
         self._socket: zmq.asyncio.Socket = self._connection.socket
         self._socket.set(zmq.SNDTIMEO, round(timeout * 1000))
         self._reader: asyncio.Task[None] | None = None
@@ -72,13 +72,12 @@ class AsyncClient(Operations):
             poller.register(socket, zmq.POLLIN)
         while True:
             await poller.poll()
-            self._connection.take_in(self._exchanges)
+            self._connection.take_in()
 
     async def _begin(self, request: object, reply_kind: type[Reply]) -> Exchange[Reply]:
-        self._connection.settle(self._exchanges)
+        exchange, frame = self._connection.begin(request, reply_kind)
         if self._reader is None:
             self._reader = asyncio.create_task(self._read())
-        exchange, frame = self._exchanges.begin(request, reply_kind)
         await self._send(exchange, frame)
         return exchange
 

@@ -11,7 +11,7 @@ import zmq
 from sayso.client import wire
 from sayso.client.connection import Connection
 from sayso.client.endpoint import default_endpoint
-from sayso.client.exchange import Exchange, Exchanges
+from sayso.client.exchange import Exchange
 from sayso.client.operations import Operations
 from sayso.client.replies import Result
 from sayso.client.requests import Cancel, Finish, Open
@@ -32,8 +32,8 @@ class Client(Operations):
     ) -> None:
         self.endpoint = endpoint or default_endpoint()
         self.timeout = timeout
-        self._exchanges = Exchanges(self.endpoint, timeout)
-        self._connection = Connection(zmq.Context.instance(), self.endpoint, key)
+        self._connection = Connection(zmq.Context.instance(), self.endpoint, key, timeout)
+        self._exchanges = self._connection.exchanges
         self._socket: zmq.Socket[bytes] = self._connection.socket
 
     def stream(
@@ -56,7 +56,7 @@ class Client(Operations):
 
     def poll(self, timeout: float = 0.0) -> None:
         """Take in the replies that have arrived, waiting up to `timeout` seconds for the first."""
-        self._connection.take_in(self._exchanges, math.ceil(timeout * 1000))
+        self._connection.take_in(math.ceil(timeout * 1000))
 
     def close(self) -> None:
         self._connection.close()
@@ -69,8 +69,7 @@ class Client(Operations):
         self.close()
 
     def _begin(self, request: object, reply_kind: type[Reply]) -> Exchange[Reply]:
-        self._connection.settle(self._exchanges)
-        exchange, frame = self._exchanges.begin(request, reply_kind)
+        exchange, frame = self._connection.begin(request, reply_kind)
         self._send(exchange, frame)
         return exchange
 
@@ -82,12 +81,12 @@ class Client(Operations):
                 return
             except zmq.Again:
                 deadline = deadline or time.monotonic() + self.timeout
-            self._connection.wait_for_room(self._exchanges, self._remaining_ms(exchange, deadline))
+            self._connection.wait_for_room(self._remaining_ms(exchange, deadline))
 
     def _wait(self, exchange: Exchange[Any], *, or_progress: bool = False) -> None:
         deadline = time.monotonic() + self.timeout
         while exchange.outcome is None and not (or_progress and exchange.progress is not None):
-            self._connection.take_in(self._exchanges, self._remaining_ms(exchange, deadline))
+            self._connection.take_in(self._remaining_ms(exchange, deadline))
 
     def _remaining_ms(self, exchange: Exchange[Any], deadline: float) -> int:
         remaining = deadline - time.monotonic()
@@ -154,6 +153,6 @@ class Call:
         self._end(Cancel())
 
     def _end(self, request: Finish | Cancel) -> None:
-        if self._exchange.outcome is None and not self._ended:
+        if not self._ended:
             self._ended = True
             self._client._send(self._exchange, wire.encode_request(self._exchange.id, request))

@@ -1,4 +1,4 @@
-"""A client's socket, and a second one on which libzmq reports what happens to its connection."""
+"""A client's socket, a second one on which libzmq reports what happens to it, and the requests under way on it."""
 
 import os
 import sys
@@ -10,7 +10,7 @@ import zmq
 
 from sayso.client.endpoint import KEY_FILE_VERSION, ClientKey
 from sayso.client.errors import SaysoError
-from sayso.client.exchange import Exchanges
+from sayso.client.exchange import Exchange, Exchanges, Reply
 from sayso.client.plain import from_plain
 
 _EVENTS = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_DISCONNECTED
@@ -20,7 +20,10 @@ _MAX_SOCKETS = 16_384  # a connection takes three, and libzmq allows 1,023 unles
 class Connection:
     """TCP needs a key file: `key`, or else the one that SAYSO_KEY names. A lost connection is made again by itself."""
 
-    def __init__(self, context: "zmq.Context[Any]", endpoint: str, key: str | os.PathLike[str] | None) -> None:
+    def __init__(
+        self, context: "zmq.Context[Any]", endpoint: str, key: str | os.PathLike[str] | None, timeout: float
+    ) -> None:
+        self.exchanges = Exchanges(endpoint, timeout)
         context.set(zmq.MAX_SOCKETS, _MAX_SOCKETS)
         self.socket = context.socket(zmq.DEALER)
         self.events = context.socket(zmq.PAIR)
@@ -49,35 +52,36 @@ class Connection:
     def is_closed(self) -> bool:
         return not self.close.alive
 
-    def take_in(self, exchanges: Exchanges, wait_ms: int = 0) -> None:
+    def take_in(self, wait_ms: int = 0) -> None:
         """Pass on the replies and the losses that have arrived, waiting up to `wait_ms` for the first."""
         while not self.is_closed and (ready := zmq.zmq_poll(self._readable, wait_ms)):
             wait_ms = 0
             if ready[0][0] is self._replies:  # replies first: a daemon may answer and then exit
-                exchanges.receive(self._replies.recv())
+                self.exchanges.receive(self._replies.recv())
             elif not self._replies.poll(0):
-                self._take_report(exchanges)
+                self._take_report()
 
-    def settle(self, exchanges: Exchanges) -> None:
-        """Get ready for a new request, so that a loss in the past does not fail it."""
+    def begin(self, request: object, reply_kind: type[Reply]) -> tuple[Exchange[Reply], bytes]:
+        """A new exchange, and the frame that starts it."""
         if not self.is_closed and self._reports.poll(0):
-            self.take_in(exchanges)
+            self.take_in()  # so that a loss in the past does not fail this request
         if self.is_closed:
-            raise exchanges.closed()
+            raise self.exchanges.closed()
+        return self.exchanges.begin(request, reply_kind)
 
-    def wait_for_room(self, exchanges: Exchanges, wait_ms: int) -> None:
+    def wait_for_room(self, wait_ms: int) -> None:
         """Wait until a frame can be sent, or until something happens to the connection."""
         ready = zmq.zmq_poll([(self._reports, int(zmq.POLLIN)), (self._replies, int(zmq.POLLOUT))], wait_ms)
         if ready and ready[0][0] is self._reports:
-            self.take_in(exchanges)
+            self.take_in()
 
-    def _take_report(self, exchanges: Exchanges) -> None:
+    def _take_report(self) -> None:
         number = int.from_bytes(self._reports.recv_multipart()[0][:2], sys.byteorder)
         was_up, self._is_up = self._is_up, number == zmq.EVENT_HANDSHAKE_SUCCEEDED
         if number == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
-            exchanges.refuse()
+            self.exchanges.refuse()
         elif number == zmq.EVENT_DISCONNECTED and was_up:
-            exchanges.fail_all(exchanges.lost())
+            self.exchanges.fail_all(self.exchanges.lost())
 
     def _secure(self, path: str | os.PathLike[str] | None) -> None:
         import json  # local clients start faster without it
