@@ -2,6 +2,7 @@
 
 import csv
 import json
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from click.testing import CliRunner
 from speech import PHRASE, WORDS, labelled_takes, verify, voiceprint_of, world_of
 
 from sayso.models.fitting.training import LabelledTake
+from sayso.models.phrase import Phrase
 from sayso.models.world import World
 from sayso.tools.audio import read_audio, wav_bytes
 from sayso.tools.cli import main
@@ -75,6 +77,20 @@ def test_score_gives_the_daemons_verdicts_in_the_trials_order():
     assert float(rows[0]["score"]) == pytest.approx(direct.score, abs=0.05)
     assert "1 enrolment take: no_speech" in result.stderr
     assert score(enrolments, [trial for trial, _ in expected], "--jobs 2")[1] == rows
+
+
+def test_more_laid_models_than_are_kept_are_each_made_once(monkeypatch):
+    voices = range(1, 6)
+    enrolments = [(f"m{voice}", PHRASE, spoken(voice, PHRASE, take), "enroll") for voice in voices for take in (0, 1)]
+    trials = [(f"m{voice}", PHRASE, spoken(caller, PHRASE, 5)) for voice in voices for caller in (1, 2, 3)]
+    np.random.default_rng(0).shuffle(trials)
+    _, all_kept = score(enrolments, trials)
+    for module in ("lists", "trials"):
+        monkeypatch.setattr(f"sayso.tools.scoring.{module}.PHRASES_KEPT", 2)
+    with mock.patch("sayso.tools.scoring.trials.Phrase", wraps=Phrase) as phrase:
+        assert score(enrolments, trials)[1] == all_kept
+    assert len(all_kept) == len(trials)
+    assert phrase.of.call_count == len(voices)
 
 
 @pytest.mark.parametrize("jobs", [1, 2])

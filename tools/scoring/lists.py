@@ -16,7 +16,7 @@ from sayso.daemon.policy import Policy
 from sayso.dsp.refusal import Refusal
 from sayso.models.world import World
 from sayso.tools.scoring.models import Model
-from sayso.tools.scoring.trials import Claimed, Outcome, Trials
+from sayso.tools.scoring.trials import PHRASES_KEPT, Claimed, Outcome, Trials
 from sayso.tools.tables import Table
 
 _TRIALS_A_PROCESS = 20_000  # fewer would not repay its start
@@ -35,21 +35,39 @@ def score_list(
     jobs: int | None,
     progress: Callable[[int], None],
 ) -> list[Outcome]:
-    rows: dict[Path, list[int]] = defaultdict(list)
-    for row, path in enumerate(table.paths("audio")):
-        rows[path].append(row)
     names, phrases = table.filled("model"), table["phrase"]
-    claims = ([(names[row], phrases[row]) for row in own] for own in rows.values())
+    visits = _visits(table, models)
+    paths = [path for path, _ in visits]
+    claims = ([(names[row], phrases[row]) for row in own] for _, own in visits)
     jobs = jobs or min(os.cpu_count() or 1, _MOST_PROCESSES, len(table) // _TRIALS_A_PROCESS)
     if jobs > 1:
-        by_file = _in_processes(jobs, (world.data, policy, models), rows, claims)
+        by_file = _in_processes(jobs, (world.data, policy, models), paths, claims)
     else:
-        by_file = map(Trials(world, policy, models).of_file, rows, claims)
+        by_file = map(Trials(world, policy, models).of_file, paths, claims)
     outcomes: dict[int, Outcome] = {}
-    for own, found in zip(rows.values(), by_file, strict=True):
+    for (_, own), found in zip(visits, by_file, strict=True):
         outcomes.update(zip(own, found, strict=True))
         progress(len(outcomes))
     return [outcomes[row] for row in range(len(table))]
+
+
+def _visits(table: Table, models: Mapping[str, Model]) -> list[tuple[Path, list[int]]]:
+    """Each file with its rows, in the order of work.
+
+    A file that is tried against more laid HMMs than are kept would have each of them made anew. Analysing it again
+    costs far less, so such files are gone through in rounds, with one block of models in each.
+    """
+    rows: dict[Path, list[int]] = defaultdict(list)
+    for row, path in enumerate(table.paths("audio")):
+        rows[path].append(row)
+    if sum(word.states.size > 0 for model in models.values() for word in model.voiceprints.values()) <= PHRASES_KEPT:
+        return list(rows.items())
+    rounds: dict[int, list[tuple[Path, list[int]]]] = defaultdict(list)
+    for path, own in rows.items():
+        own.sort(key=table["model"].__getitem__)
+        for first in range(0, len(own), PHRASES_KEPT):
+            rounds[first].append((path, own[first : first + PHRASES_KEPT]))
+    return [visit for visits in rounds.values() for visit in visits]
 
 
 def _in_processes(

@@ -20,7 +20,7 @@ from sayso.models.world import World
 from sayso.tools.scoring.models import Model, listed_audio
 
 _CLAIMS_AT_ONCE = 128
-_PHRASES_KEPT = 1024  # a laid one takes about 200 kB
+PHRASES_KEPT = 1024  # a laid one takes about 200 kB
 
 Claimed = tuple[str, str]  # model, phrase
 Outcome = tuple[float | None, str, str]  # score, decision, reason
@@ -41,7 +41,7 @@ class Trials:
     def __init__(self, world: World, policy: Policy, models: Mapping[str, Model]) -> None:
         self._world, self._policy, self._models = world, policy, models
         self._trial = cache(self._look_up)
-        self._phrase = lru_cache(_PHRASES_KEPT)(partial(Phrase.of, world))
+        self._phrase = lru_cache(PHRASES_KEPT)(partial(Phrase.of, world))
 
     def of_file(self, path: Path, claims: Sequence[Claimed]) -> list[Outcome]:
         outcomes: dict[Claimed, Outcome] = {}
