@@ -1,5 +1,6 @@
 """Training the network on one CPU core: to tell voices apart, and to recover the clean spectrum and the sounds."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,17 +19,39 @@ _CHECKPOINT_STEPS = 1000
 
 
 @dataclass(frozen=True)
+class Stage:
+    """A stretch of training, over which the learning rate rises, holds and falls."""
+
+    steps: int
+    learning_rate: float
+    margin: float  # reached after a third of the stage
+    scale: float
+    crops: tuple[int, ...]  # their lengths, in frames
+    denoising: float  # the weights of the two regressions, beside the softmax
+    sound: float = 8.0
+
+
+@dataclass(frozen=True)
 class Schedule:
-    steps: int = 14000
+    # A soft margin and short crops learn fastest at first. Harder and longer ones then separate the voices better.
+    stages: tuple[Stage, ...] = (
+        Stage(14_000, 6e-3, 0.1, 16.0, (40, 56, 80, 112), 5.0),
+        Stage(46_000, 3e-3, 0.22, 26.0, (48, 64, 96, 128), 3.0),
+    )
     seed: int = 0
-    learning_rate: float = 6e-3
     weight_decay: float = 0.05
     embedding: int = 256
-    margin: float = 0.1
-    scale: float = 16.0
     centre_rate: float = 0.5
-    denoising: float = 5.0  # the weights of the two regressions, beside the softmax
-    sound: float = 8.0
+
+    def steps(self) -> Iterator[tuple[Stage, float]]:
+        """For each step: its stage with the margin of the moment, and its share of the stage's learning rate."""
+        before = 0.0
+        for stage in self.stages:
+            for step in range(stage.steps):
+                done = step / stage.steps
+                margin = before + (stage.margin - before) * min(1, 3 * done)
+                yield replace(stage, margin=margin), min((step + 1) / 100, 1, 1.5 * (1 - done) + 0.01)
+            before = stage.margin
 
 
 class Learner(nn.Module):  # type: ignore[misc]
@@ -36,7 +59,7 @@ class Learner(nn.Module):  # type: ignore[misc]
 
     def __init__(self, design: Design, schedule: Schedule, voices: int) -> None:
         super().__init__()
-        self.schedule, self.trainee = schedule, Trainee(design)
+        self.trainee = Trainee(design)
         self.embed = nn.Linear(design.speaker_channels, schedule.embedding, bias=False)
         self.norm = nn.BatchNorm1d(schedule.embedding, affine=False)
         self.centres = nn.Parameter(functional.normalize(torch.randn(voices, schedule.embedding)))
@@ -48,7 +71,7 @@ class Learner(nn.Module):  # type: ignore[misc]
         weights = heads[:, ::2, -1:].sigmoid()
         return (weights * speaker).sum(1).float() / (weights.float().sum(1) + 1e-3), heads.float()
 
-    def loss(self, batch: Batch, margin: float) -> Tensor:
+    def loss(self, batch: Batch, stage: Stage) -> Tensor:
         inputs = zip(*map(self.trainee.normalise, batch.heard), strict=True)
         planes, line = (torch.from_numpy(np.stack(each)) for each in inputs)
         _, clean, sound, trust, voices = map(torch.from_numpy, batch)
@@ -56,16 +79,16 @@ class Learner(nn.Module):  # type: ignore[misc]
         spoken = voices != NOBODY
         embeddings = functional.normalize(self.norm(self.embed(pooled[spoken])))
         cosines = functional.linear(embeddings.bfloat16(), self.centres.bfloat16()).float()
-        cosines[torch.arange(len(cosines)), voices[spoken]] -= margin
+        cosines[torch.arange(len(cosines)), voices[spoken]] -= stage.margin
         denoising = ((heads[..., :BANDS] - (clean / 2 - 1)).square().mean((1, 2)) * trust).mean()
         sounds = functional.mse_loss(heads[..., BANDS:-1], sound)
-        identity = functional.cross_entropy(self.schedule.scale * cosines, voices[spoken])
-        return identity + self.schedule.denoising * denoising + self.schedule.sound * sounds
+        identity = functional.cross_entropy(stage.scale * cosines, voices[spoken])
+        return identity + stage.denoising * denoising + stage.sound * sounds
 
     def move_centres(self, rate: float) -> None:
         """By plain gradient steps. Adam would blow up the faint gradients between a voice's rare turns."""
         with torch.no_grad():
-            self.centres.sub_(self.centres.grad, alpha=rate / self.schedule.scale)
+            self.centres.sub_(self.centres.grad, alpha=rate)
             self.centres.div_(self.centres.norm(dim=1, keepdim=True))
         self.centres.grad = None
 
@@ -88,18 +111,18 @@ def train_network(
         first, *states = torch.load(checkpoint)
         for part, state in zip((learner, *optimisers), states, strict=True):
             part.load_state_dict(state)
-    for step in range(first, schedule.steps):
-        batch, done = batches.draw(np.random.default_rng([schedule.seed, step])), step / schedule.steps
-        learner.loss(batch, schedule.margin * min(1, 3 * done)).backward()
+    steps = list(schedule.steps())
+    for step, (stage, pace) in enumerate(steps[first:], first):
+        batch = batches.draw(stage.crops, np.random.default_rng([schedule.seed, step]))
+        learner.loss(batch, stage).backward()
         nn.utils.clip_grad_norm_([*matrices, *others], 5.0)
-        pace = min((step + 1) / 100, 1, 1.5 * (1 - done) + 0.01)
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = schedule.learning_rate * pace
+            optimiser.param_groups[0]["lr"] = stage.learning_rate * pace
             optimiser.step()
             optimiser.zero_grad()
-        learner.move_centres(schedule.centre_rate * len(batch.voices) * (0.3 + 0.7 * pace))
+        learner.move_centres(schedule.centre_rate * len(batch.voices) * (0.3 + 0.7 * pace) / stage.scale)
         if (step + 1) % _CHECKPOINT_STEPS == 0:
             torch.save([step + 1, *(part.state_dict() for part in (learner, *optimisers))], checkpoint)
-        progress("Training the network", step + 1, schedule.steps)
+        progress("Training the network", step + 1, len(steps))
     embedding = learner.embed.weight.T / torch.sqrt(learner.norm.running_var + learner.norm.eps)
     return replace(learner.trainee.exported(), embedding=layer(embedding[None, None], torch.zeros(schedule.embedding)))
