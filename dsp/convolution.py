@@ -25,10 +25,8 @@ class Convolution:
     def __init__(self, weights: Floats, bias: Floats | float = 0.0) -> None:
         """`weights` is (inputs, outputs), or (times, bands, inputs, outputs) for a convolution."""
         self._times, self._bands, self._inputs, self._outputs = (1, 1, *weights.shape)[-4:]
-        blocks = -(-self._outputs // _LANES)
-        padded = np.zeros((weights.size // self._outputs + 1, blocks * _LANES), np.float32)
-        padded[0, : self._outputs], padded[1:, : self._outputs] = bias, weights.reshape(-1, self._outputs)
-        self._blocks = _aligned(padded.reshape(-1, blocks, _LANES).transpose(1, 0, 2))
+        rows = np.ascontiguousarray(weights, np.float32).reshape(-1, self._outputs)
+        self._blocks = _packed(rows, np.full(self._outputs, bias, np.float32))
 
     def times(self, x: Floats, floor: float = -np.inf) -> Floats:
         """`maximum(x @ weights + bias, floor)`, for x (..., inputs)."""
@@ -37,6 +35,12 @@ class Convolution:
         flat = np.ascontiguousarray(x, np.float32).ravel()
         return _product(flat, self._blocks, self._outputs, floor).reshape(*x.shape[:-1], self._outputs)
 
+    def replacing(self, x: Floats, floor: float) -> Floats:
+        """`x` (rows, columns), with `times` of its first columns in their place."""
+        if x.shape[1] < self._inputs or self._times * self._bands > 1:
+            raise ValueError("the weights do not fit their input")
+        return _replaced(x, self._blocks, self._outputs, floor)
+
     def convolve(self, x: Floats, stride: int, dilation: int, floor: float) -> Floats:
         """(frames, bands, inputs) to (frames, bands / stride, outputs), with zeros beyond the edges."""
         if x.shape[2] != self._inputs:
@@ -44,18 +48,38 @@ class Convolution:
         return _convolution(x, self._blocks, self._outputs, floor, self._times, self._bands, stride, dilation)
 
 
-def _aligned(values: Floats) -> Floats:
-    """A copy in which no vector straddles two cache lines."""
-    room = np.empty(values.size + _LANES, np.float32)
-    first = -room.ctypes.data % _CACHE_LINE_BYTES // room.itemsize
-    copy = room[first : first + values.size].reshape(values.shape)
-    copy[:] = values
-    return copy
+@kernel
+def _packed(weights: Floats, bias: Floats) -> Floats:
+    """(blocks, 1 + inputs, lanes): the bias and then the weights, placed so that no vector straddles a cache line."""
+    inputs, outputs = weights.shape
+    count = -(-outputs // _LANES)
+    size = count * (1 + inputs) * _LANES
+    room = np.zeros(size + _LANES, np.float32)
+    first = -np.int64(room.ctypes.data) % _CACHE_LINE_BYTES // room.itemsize
+    blocks = room[first : first + size].reshape(count, 1 + inputs, _LANES)
+    for row in range(1 + inputs):
+        for block in range(count):
+            source = (weights[row - 1] if row else bias)[block * _LANES : (block + 1) * _LANES]
+            for lane in range(len(source)):
+                blocks[block, row, lane] = source[lane]
+    return blocks
 
 
 @kernel
 def _product(x: Floats, blocks: Floats, outputs: int, floor: float) -> Floats:
     return _sums(x, np.arange(0, len(x), blocks.shape[1] - 1), 1, 0, blocks, outputs, floor)
+
+
+@kernel
+def _replaced(x: Floats, blocks: Floats, outputs: int, floor: float) -> Floats:
+    (rows, columns), inputs = x.shape, blocks.shape[1] - 1
+    width = outputs + columns - inputs
+    out = _sums(x.ravel(), np.arange(0, x.size, columns), 1, 0, blocks, width, floor).reshape(rows, width)
+    for row in range(rows):
+        source, target = x[row, inputs:], out[row, outputs:]
+        for i in range(len(source)):
+            target[i] = source[i]
+    return out
 
 
 @kernel
@@ -77,7 +101,7 @@ def _convolution(
 
 @kernel
 def _sums(x: Floats, starts: Ints, runs: int, gap: int, blocks: Floats, outputs: int, floor: float) -> Floats:
-    """`outputs` sums for each start, over `runs` runs of `x` that begin there and lie `gap` apart."""
+    """For each start, a row `outputs` wide of sums over `runs` runs of `x` that begin there and lie `gap` apart."""
     count = len(starts)
     sums = np.empty((count + _ROWS) * outputs + _LANES, np.float32)
     for row in range(0, count, _ROWS):

@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 
 from sayso.dsp.arrays import Ints
+from sayso.dsp.kernel import kernel
 from sayso.dsp.samples import to_linear
 from sayso.dsp.segments import Segment
 
@@ -25,10 +26,8 @@ _LINEAR = "16-bit linear"
 
 def misreading(segment: Segment) -> tuple[str, str] | None:
     """The encoding that the segment seems to be in and the one that it was read as, if they differ."""
-    starts = np.linspace(0, len(segment.samples) - 2 * _SIZE - 1, _WINDOWS).astype(np.intp)
-    windows = segment.received[starts[:, None] + np.arange(2 * _SIZE + 1)]
-    powers = np.square(windows, dtype=np.float32).mean(axis=1)
-    if powers.min() < _AUDIBLE**2 and powers.mean() < _LOUD**2:
+    windows, least_power, mean_power = _sampled(segment.received)
+    if least_power < _AUDIBLE**2 and mean_power < _LOUD**2:
         return None
     law, codes = _law_of(windows)
     if (level := _level(windows)) > _LOUD:
@@ -40,6 +39,19 @@ def misreading(segment: Segment) -> tuple[str, str] | None:
     [other], shape = _LAWS.keys() - {law}, _shape(windows)
     is_other = _shape(_decoded(codes, other)) > max(shape + _LEAST_GAIN, shape * _LEAST_RATIO)
     return (_LAWS[other], _LAWS[law]) if is_other else None
+
+
+@kernel
+def _sampled(samples: Ints) -> tuple[Ints, float, float]:
+    """Windows spread evenly over the samples, and the least and the mean of their powers."""
+    windows, least, total = np.empty((_WINDOWS, 2 * _SIZE + 1), np.int16), np.inf, 0.0
+    for row in range(_WINDOWS):
+        piece, power = samples[row * (len(samples) - windows.shape[1]) // (_WINDOWS - 1) :], 0.0
+        for i in range(windows.shape[1]):
+            windows[row, i] = piece[i]
+            power += float(piece[i]) * piece[i]
+        least, total = min(least, power), total + power
+    return windows, least / windows.shape[1], total / windows.size
 
 
 def _law_of(windows: Ints) -> tuple[str | None, Ints]:

@@ -6,7 +6,8 @@ import numpy as np
 import soxr
 
 from sayso.daemon.engine.spotting import aligner_for, holds_phrase
-from sayso.dsp.arrays import RATE
+from sayso.dsp.arrays import RATE, Floats
+from sayso.dsp.kernel import kernel
 from sayso.dsp.misreading import misreading
 from sayso.dsp.refusal import Refusal
 from sayso.dsp.spectrum import BANDS
@@ -15,7 +16,8 @@ from sayso.models.frontend.take import Take
 from sayso.models.scoring.phrase import Phrase
 
 _VOWEL_DB, _LEAST_VOWEL_FRAMES = 20.0, 20  # frames this near the peak are vowels
-_LOW, _HIGH = slice(8, 24), slice(46, 58)  # mel bands: 0.3 to 0.8 kHz, and 2.1 to 3.2 kHz
+_LOW, _HIGH = (8, 24), (46, 58)  # mel bands: 0.3 to 0.8 kHz, and 2.1 to 3.2 kHz
+_ENVELOPE = 0, 8, 16, 24, 32  # the first of each eight bands whose movement is measured
 _EMPTY_NATS = 10.0  # a band this far below the other holds nothing
 _DEEP_AND_SLOW = 8.5  # the vowels' centre in mel bands, times the nats that their envelope moves in 40 ms
 _STRANGER, _STRANGER_IF_NARROW = 1.25, 0.9  # times as far from the world's voices as at twice the speed
@@ -82,15 +84,36 @@ def _at_twice_the_speed(take: Take) -> Take:
 def _signs(take: Take) -> tuple[bool, bool]:
     """Whether the band's upper half is empty, as in telephone speech at half speed; whether it is deep and slow."""
     spectra = max(take.audio, key=lambda segment: segment.peak_db).spectra
-    power = np.exp(spectra)
-    total = power.sum(axis=1)
-    vowels = np.flatnonzero(total[:-2] > total.max() * 10 ** (-_VOWEL_DB / 10))
-    if len(vowels) < _LEAST_VOWEL_FRAMES:
+    return _signs_in(spectra, np.exp(spectra))
+
+
+@kernel
+def _signs_in(spectra: Floats, power: Floats) -> tuple[bool, bool]:
+    totals, centres = np.zeros(len(power), np.float32), np.zeros(len(power), np.float32)
+    for t in range(len(power)):
+        total = centre = np.float32(0)
+        for band in range(BANDS):
+            total, centre = total + power[t, band], centre + np.float32(band) * power[t, band]
+        totals[t], centres[t] = total, centre / total
+    least, vowels = totals.max() * 10 ** (-_VOWEL_DB / 10), 0
+    tilt = height = movement = 0.0
+    for t in range(len(power) - 2):
+        if totals[t] > least:
+            vowels, height = vowels + 1, height + centres[t]
+            tilt += _level(spectra[t], *_LOW) - _level(spectra[t], *_HIGH)
+            for first in _ENVELOPE:
+                movement += abs(_level(spectra[t + 2], first, first + 8) - _level(spectra[t], first, first + 8))
+    if vowels < _LEAST_VOWEL_FRAMES:
         return False, False
-    mean = spectra[vowels].mean(axis=0)
-    centre = (power[vowels] @ np.arange(BANDS, dtype=np.float32) / total[vowels]).mean()
-    movement = np.abs((spectra[vowels + 2, :40] - spectra[vowels, :40]).reshape(-1, 8).mean(axis=1)).mean()
-    return bool(mean[_LOW].mean() - mean[_HIGH].mean() > _EMPTY_NATS), bool(centre * movement < _DEEP_AND_SLOW)
+    return tilt / vowels > _EMPTY_NATS, height * movement / (vowels * vowels * len(_ENVELOPE)) < _DEEP_AND_SLOW
+
+
+@kernel
+def _level(spectrum: Floats, first: int, end: int) -> float:
+    total = 0.0
+    for band in range(first, end):
+        total += spectrum[band]
+    return total / (end - first)
 
 
 def _strangeness(take: Take) -> float:

@@ -29,7 +29,7 @@ class Trellis:
     """The log-likelihoods of a take's frames in each state of some words, and what a path through them yields."""
 
     def __init__(self, words: Sequence[Gaussians], segments: Sequence[ScoredSegment] = ()) -> None:
-        self.words = words
+        self.words, self._has_mixtures = words, any(word.mixtures > 1 for word in words)
         self.segments: list[ScoredSegment] = []
         self._likelihoods: list[Floats] = []
         self._choices: list[Ints] = []
@@ -38,10 +38,13 @@ class Trellis:
 
     def add(self, segment: ScoredSegment) -> Floats:
         """Returns the segment's log-likelihoods."""
-        likelihoods, choices = zip(*[word.best(segment.expanded) for word in self.words], strict=True)
         self.segments.append(segment)
+        if self._has_mixtures:
+            likelihoods, choices = zip(*[word.best(segment.expanded) for word in self.words], strict=True)
+            self._choices.append(joined(choices, axis=1))
+        else:
+            likelihoods = tuple(word.log_likelihoods(segment.expanded) for word in self.words)
         self._likelihoods.append(joined(likelihoods, axis=1))
-        self._choices.append(joined(choices, axis=1))
         return self._likelihoods[-1]
 
     @property
@@ -59,7 +62,7 @@ class Trellis:
 
     def gaussians_on(self, path: Ints) -> Ints:
         """Each frame's Gaussian, counted along the chain. Frames outside the words keep their negative marks."""
-        if all(word.mixtures == 1 for word in self.words):
+        if not self._has_mixtures:
             return path
         sizes = np.concatenate([np.full(word.states, word.mixtures) for word in self.words])
         chosen = (sizes.cumsum() - sizes)[path] + joined(self._choices)[np.arange(len(path)), path]

@@ -1,13 +1,16 @@
 """The background model, which stands for any speech, and the custom HMMs that are built on it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from sayso.dsp.arrays import Floats, Ints
+from sayso.dsp.arrays import Flags, Floats, Ints, joined
 from sayso.dsp.convolution import Convolution
+from sayso.dsp.kernel import kernel
 from sayso.models.alignment.gaussians import Gaussians, expand
 from sayso.models.alignment.hmm import Hmm
 from sayso.models.frontend.features import Frames
@@ -37,19 +40,26 @@ class Background:
 
     def explain(self, frames: Frames) -> ScoredSegment:
         expanded = expand(frames.sound)
-        pause = self.pause.best(expanded)[0][:, 0]
-        each = self.speech.gaussians.log_likelihoods(expanded)
-        nearest = each.argmax(axis=1)
-        anything = np.maximum(pause, each[np.arange(len(each)), nearest])
-        return ScoredSegment(frames, expanded, pause, anything, np.where(frames.speech, nearest, -1))
+        pause, speech = self.pause.log_likelihoods(expanded), self.speech.gaussians.log_likelihoods(expanded)
+        nearest = speech.argmax(axis=1)
+        return ScoredSegment(frames, expanded, *_explained(pause, speech, nearest, frames.speech))
 
     def custom_hmm(self, means: Floats) -> "CustomHmm":
         """States with these means, whose variances come from the nearest background Gaussians."""
+        return self.custom_hmms([means])[0]
+
+    def custom_hmms(self, words: Sequence[Floats]) -> list["CustomHmm"]:
+        """`custom_hmm` for each word, at little more than the cost of one."""
         mixture = self.speech.gaussians
-        closeness = mixture.log_likelihoods(expand(means)) / self.blend_temperature
+        closeness = mixture.log_likelihoods(expand(joined(words))) / self.blend_temperature
         shares = np.exp(np.maximum(closeness - closeness.max(axis=1, keepdims=True), _NEGLIGIBLE))
         shares /= shares.sum(axis=1, keepdims=True)
-        return CustomHmm(Gaussians(means, shares @ mixture.variances, np.zeros(len(means), np.float32)), shares, self)
+        variances, log_weights = shares @ mixture.variances, np.zeros(len(shares), np.float32)
+        rows = (slice(*own) for own in pairwise(accumulate(map(len, words), initial=0)))
+        return [
+            CustomHmm(Gaussians(means, variances[own], log_weights[own]), shares[own], self)
+            for means, own in zip(words, rows, strict=True)
+        ]
 
     @cached_property
     def blend_origins(self) -> Convolution:
@@ -72,3 +82,16 @@ class CustomHmm:
 
 
 AnyHmm = Hmm | CustomHmm
+
+
+@kernel
+def _explained(pauses: Floats, speech: Floats, nearest: Ints, is_speech: Flags) -> tuple[Floats, Floats, Ints]:
+    """The last three fields of a ScoredSegment, from each Gaussian's log-likelihoods."""
+    pause, anything = np.empty(len(speech), np.float32), np.empty(len(speech), np.float32)
+    for t in range(len(speech)):
+        pause[t] = pauses[t, 0]
+        for likelihood in pauses[t]:
+            pause[t] = max(pause[t], likelihood)
+        anything[t] = max(pause[t], speech[t, nearest[t]])
+        nearest[t] = nearest[t] if is_speech[t] else -1
+    return pause, anything, nearest

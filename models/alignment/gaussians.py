@@ -34,10 +34,7 @@ class Gaussians:
 
     @cached_property
     def _product(self) -> Convolution:
-        precisions = 1 / self.variances
-        scaled = self.means * precisions
-        constant = self.log_weights - 0.5 * (scaled * self.means + np.log(self.variances)).sum(axis=1)
-        return Convolution(np.concatenate([scaled, -0.5 * precisions], axis=1).T, constant)
+        return Convolution(*_linear_terms(self.means, self.variances, self.log_weights))
 
     def log_likelihoods(self, expanded: Floats) -> Floats:
         """(frames, Gaussians), weights included and 2π left out, for frames that went through `expand`."""
@@ -81,6 +78,20 @@ def expand(frames: Floats) -> Floats:
         for d in range(width):
             expanded[t, 0, d], expanded[t, 1, d] = frames[t, d], frames[t, d] * frames[t, d]
     return expanded.reshape(count, 2 * width)
+
+
+@kernel
+def _linear_terms(means: Floats, variances: Floats, log_weights: Floats) -> tuple[Floats, Floats]:
+    """The weights (2 d, Gaussians) of [x, x²] in each log-likelihood, and its constant."""
+    count, width = means.shape
+    weights, constants = np.empty((2 * width, count), np.float32), np.empty(count, np.float32)
+    for g in range(count):
+        total = 0.0
+        for d in range(width):
+            weights[d, g], weights[width + d, g] = means[g, d] / variances[g, d], -0.5 / variances[g, d]
+            total += weights[d, g] * means[g, d] + np.log(variances[g, d])
+        constants[g] = log_weights[g] - total / 2
+    return weights, constants
 
 
 @kernel

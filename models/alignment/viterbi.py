@@ -22,8 +22,7 @@ class Viterbi:
     """
 
     def __init__(self, states: int) -> None:
-        self._scores = np.full(2 * states + 3, _IMPOSSIBLE)
-        self._scores[:2] = -FILLER_COST, 0
+        self._scores = _start(states)
         self._moves: list[Ints] = []
 
     def advance(self, speech: Floats, pause: Floats, filler: Floats | None = None) -> None:
@@ -34,7 +33,7 @@ class Viterbi:
     @property
     def best(self) -> float:
         """The log-likelihood of the best path through every state."""
-        return float(self._scores[-3:].max())
+        return float(max(self._scores[-3:].tolist()))
 
     @property
     def shortfall(self) -> float:
@@ -52,6 +51,21 @@ class Viterbi:
         if self._scores[node] < _IMPOSSIBLE / 2:
             return None
         return _trace_back(joined(self._moves), node)
+
+
+@kernel
+def best_alone(speech: Floats, pause: Floats) -> float:
+    """`Viterbi.best` after these frames, with no filler, for other kernels."""
+    scores = _start(speech.shape[1])
+    _advance(scores, speech, pause, np.full(len(pause), _IMPOSSIBLE, np.float32))
+    return float(max(scores[-3], scores[-2]))
+
+
+@kernel
+def _start(states: int) -> Floats:
+    scores = np.full(2 * states + 3, _IMPOSSIBLE)
+    scores[0], scores[1] = -FILLER_COST, 0
+    return scores
 
 
 @kernel

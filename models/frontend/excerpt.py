@@ -4,11 +4,15 @@ Features are normalised within a segment, so an echo, a tone or padding beside t
 long pause between them.
 """
 
+from bisect import bisect
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from sayso.dsp.arrays import Flags, Floats
+from sayso.dsp.arrays import Flags, Floats, Ints
+from sayso.dsp.kernel import kernel
+from sayso.dsp.rank import ranked
 from sayso.dsp.segments import DEAD_DB, spliced
 from sayso.models.frontend.take import Take
 
@@ -31,11 +35,11 @@ class Excerpt(NamedTuple):
 def around(take: Take, words: Flags) -> Excerpt:
     """The frames marked as `words`, with a margin. That is `take` itself where it holds little else."""
     frame_s = take.world.front_end.frame_s
-    spoken = np.flatnonzero(words)
-    other = _other_sound(take, spoken[0], spoken[-1] + 1)
-    kept = _with_margins(spoken, other, frame_s)
-    ends = np.cumsum([len(segment.frames) for segment in take.audio])
-    first, last = np.searchsorted(ends, spoken[[0, -1]], "right")
+    spoken = words.nonzero()[0]
+    other = _other_sound(take.energy, take.speech, spoken[0], spoken[-1] + 1, round(_BESIDE_S / frame_s))
+    kept = _with_margins(spoken, other, *(round(s / frame_s) for s in (_MARGIN_S, _GUARD_S, _LONGEST_PAUSE_S / 2)))
+    ends = list(accumulate(len(segment.frames) for segment in take.audio))
+    first, last = bisect(ends, spoken[0]), bisect(ends, spoken[-1])
     own = slice(ends[first] - len(take.audio[first].frames), ends[first])
     disturbed = np.count_nonzero(other[own]) * frame_s > _TOLERATED_OTHER_S
     if first != last or disturbed or np.count_nonzero(~kept[own]) * frame_s > _TOLERATED_QUIET_S:
@@ -77,31 +81,40 @@ def runs(flags: Flags) -> list[tuple[int, int]]:
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
-def _other_sound(take: Take, first: int, end: int) -> Flags:
+@kernel
+def _other_sound(energy: Floats, speech: Flags, first: int, end: int, beside: int) -> Flags:
     """The frames before and after the words that hold speech, a loud sound or padding."""
-    beside = round(_BESIDE_S / take.world.front_end.frame_s)
-    energy = take.energy
     near = energy[max(first - beside, 0) : end + beside]
-    noise_db = _noise_db(near)
-    loud_db = max(noise_db + _ABOVE_NOISE_DB, near.max() - _BELOW_PEAK_DB)
-    other = take.speech & (energy > noise_db + _STEADY_DB)
-    other |= (energy > loud_db) | (energy < noise_db - _PADDING_DB)
-    other[max(first - beside // 2, 0) : end + beside // 2] = False
+    peak_db, live, count = near.max(), np.empty(len(near)), 0
+    for level in near:
+        live[count] = level
+        count += level >= min(DEAD_DB, peak_db)
+    noise_db = ranked(live[:count], count // 12)
+    loud_db, other = max(noise_db + _ABOVE_NOISE_DB, peak_db - _BELOW_PEAK_DB), np.zeros(len(energy), np.bool_)
+    for t in range(len(energy)):
+        if not first - beside // 2 <= t < end + beside // 2:
+            is_voice = speech[t] and energy[t] > noise_db + _STEADY_DB
+            other[t] = is_voice or not noise_db - _PADDING_DB <= energy[t] <= loud_db
     return other
 
 
-def _noise_db(energy: Floats) -> float:
-    live = np.sort(energy[energy >= min(DEAD_DB, energy.max())])
-    return float(live[len(live) // 12])
-
-
-def _with_margins(spoken: np.ndarray, other: Flags, frame_s: float) -> Flags:
-    margin, guard, half_pause = (round(s / frame_s) for s in (_MARGIN_S, _GUARD_S, _LONGEST_PAUSE_S / 2))
-    first, end = spoken[0], spoken[-1] + 1
-    before, after = other[:first][::-1][:margin], other[end:][:margin]
-    lead, tail = (max(side.argmax() - guard, 0) if side.any() else len(side) for side in (before, after))
-    kept = np.zeros(len(other), bool)
-    kept[first - lead : end + tail] = True
-    for gap in np.flatnonzero(np.diff(spoken) > 2 * half_pause):
-        kept[spoken[gap] + half_pause : spoken[gap + 1] - half_pause] = False
+@kernel
+def _with_margins(spoken: Ints, other: Flags, margin: int, guard: int, half_pause: int) -> Flags:
+    kept = np.zeros(len(other), np.bool_)
+    lead, tail = _room(other, spoken[0], -1, margin, guard), _room(other, spoken[-1], 1, margin, guard)
+    kept[spoken[0] - lead : spoken[-1] + 1 + tail] = True
+    for i in range(len(spoken) - 1):
+        kept[spoken[i] + half_pause : max(spoken[i + 1] - half_pause, 0)] = False
     return kept
+
+
+@kernel
+def _room(other: Flags, edge: int, step: int, margin: int, guard: int) -> int:
+    """How many frames beyond an edge of the words can be kept."""
+    for room in range(margin):
+        t = edge + step * (room + 1)
+        if not 0 <= t < len(other):
+            return room
+        if other[t]:
+            return max(room - guard, 0)
+    return margin

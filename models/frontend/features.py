@@ -82,9 +82,7 @@ class FrontEnd:
     def voice(self, segments: Sequence[Frames]) -> Voice:
         frames, weight = joined([each.packed_voice for each in segments]), joined([each.weight for each in segments])
         if self.network is not None:
-            speaker = self.network.speaker
-            hidden = speaker.weights.shape[2]
-            frames = np.concatenate([speaker.convolution.times(frames[:, :hidden], 0.0), frames[:, hidden:]], axis=1)
+            frames = self.network.speaker.convolution.replacing(frames, 0.0)
         return Voice(frames, weight, self.frame_s)
 
 

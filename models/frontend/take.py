@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sayso.dsp.arrays import RATE, Flags, Floats, Ints, joined
+from sayso.dsp.kernel import kernel
+from sayso.dsp.rank import ranked
 from sayso.dsp.refusal import Refusal
 from sayso.dsp.segments import DEAD_DB, Segment
 from sayso.models.alignment.aligner import Alignment, align
@@ -47,11 +49,7 @@ class Levels(NamedTuple):
     clipped: int = 0
 
     def plus(self, segment: Segment, speech: Flags) -> "Levels":
-        spoken = int(np.count_nonzero(speech))
-        power = np.exp(segment.frames[:, 0] * (math.log(10) / 10))
-        live = np.sort(power[segment.frames[:, 0] >= min(DEAD_DB, segment.peak_db)])
-        quietest = live[: len(live) // 8 + 1]
-        added = spoken, float(power @ speech), spoken * float(quietest.sum()) / len(quietest), segment.clipped
+        added = *_levels(segment.frames, speech, min(DEAD_DB, segment.peak_db)), segment.clipped
         return Levels._make(map(add, self, added))
 
     def quality(self, frame_s: float) -> Quality:
@@ -100,12 +98,12 @@ class Take:
         """Its segments' audio, joined, for another world to analyse."""
         return np.concatenate([segment.samples for segment in self.audio]) * np.float32(1 / 32768)
 
-    @property
+    @cached_property
     def energy(self) -> Floats:
         """Of each frame, in dB."""
-        return joined([segment.frames[:, 0] for segment in self.audio])
+        return np.concatenate([segment.frames[:, 0] for segment in self.audio])
 
-    @property
+    @cached_property
     def speech(self) -> Flags:
         return joined([segment.frames.speech for segment in self.segments])
 
@@ -136,17 +134,40 @@ class Take:
 
     def departure(self) -> Floats:
         """The weighted sum of each speech frame's voice less the world's for its sound."""
-        nearest, voice, origins = self._nearest(), self.voice, self.world.background.speech.origins
-        shares = np.bincount(nearest + 1, voice.weight, len(origins) + 1)[1:].astype(np.float32)
-        departure: Floats = (voice.weight * (nearest >= 0))[voice.weight > 0] @ voice.frames - shares @ origins
+        departure: Floats = self.departures(np.zeros(1, np.int64))[0]
         return departure
 
-    def departures(self) -> Floats:
-        """The terms of `departure`, one for each speech frame."""
-        nearest, voice, origins = self._nearest(), self.voice, self.world.background.speech.origins
-        spoken = nearest >= 0
-        departures: Floats = voice.frames[spoken[voice.weight > 0]] - origins[nearest[spoken]]
-        return departures * voice.weight[spoken, None]
+    def departures(self, firsts: Ints) -> Floats:
+        """`departure` for stretches of the speech frames, each from one of `firsts` to the next."""
+        voice = self.voice
+        return _departures(self._nearest(), voice.frames, voice.weight, self.world.background.speech.origins, firsts)
 
     def _nearest(self) -> Ints:
-        return np.concatenate([segment.assigned for segment in self.segments])
+        return joined([segment.assigned for segment in self.segments])
+
+
+@kernel
+def _levels(frames: Floats, speech: Flags, least_db: float) -> tuple[int, float, float]:
+    """The speech frames, their power, and that of as much noise. Noise is the quietest eighth of the live frames."""
+    live, count, spoken, speech_power = np.empty(len(frames)), 0, 0, 0.0
+    for t in range(len(frames)):
+        live[count] = math.exp(frames[t, 0] * (math.log(10) / 10))
+        spoken, speech_power = spoken + speech[t], speech_power + speech[t] * live[count]
+        count += frames[t, 0] >= least_db
+    ranked(live[:count], count // 8)
+    return spoken, speech_power, spoken * live[: count // 8 + 1].sum() / (count // 8 + 1)
+
+
+@kernel
+def _departures(nearest: Ints, voice: Floats, weight: Floats, origins: Floats, firsts: Ints) -> Floats:
+    sums = np.zeros((len(firsts), voice.shape[1]), np.float32)
+    row = spoken = stretch = 0
+    for t in range(len(nearest)):
+        if nearest[t] >= 0 and weight[t] > 0:
+            stretch += stretch + 1 < len(firsts) and spoken == firsts[stretch + 1]
+            total, frame, origin, share = sums[stretch], voice[row], origins[nearest[t]], weight[t]
+            for d in range(len(total)):
+                total[d] += share * (frame[d] - origin[d])
+            spoken += 1
+        row += weight[t] > 0
+    return sums

@@ -48,27 +48,27 @@ class Calibration:
             raise ValueError("a calibration's shapes disagree")
 
     def score(self, raw: Floats, conditions: Floats) -> Floats:
-        terms = self._bounded(conditions) @ self.line.T
+        terms = self._terms(conditions, self.line)
         calibrated: Floats = raw * terms[..., 0] + terms[..., 1]
         return calibrated
 
     def thresholds_at(self, conditions: Floats, *false_accept_rates: float) -> Floats:
         """(rates, trials)."""
-        cleaner = np.log10(self.bounds[0, _NOISE] / conditions[..., _NOISE]) * (20 / _CLEAN_SPAN_DB)
-        lines = _anchor_shares(false_accept_rates) @ self.thresholds
-        thresholds: Floats = lines @ self._bounded(conditions).T + self.clean_margin * np.minimum(
-            np.maximum(cleaner, 0), 1
-        )
+        thresholds = self._terms(conditions, _anchor_shares(false_accept_rates) @ self.thresholds).T
+        if self.clean_margin:
+            cleaner = np.log10(self.bounds[0, _NOISE] / conditions[..., _NOISE]) * (20 / _CLEAN_SPAN_DB)
+            thresholds = thresholds + self.clean_margin * np.minimum(np.maximum(cleaner, 0), 1)
         return thresholds
 
     def phrase_score(self, words: Floats, conditions: Floats) -> Floats:
         """Above 0 where the words are the expected ones."""
-        worst: Floats = (words - self._bounded(conditions) @ self.least_words.T).min(axis=-1)
+        worst: Floats = (words - self._terms(conditions, self.least_words)).min(axis=-1)
         return worst
 
-    def _bounded(self, conditions: Floats) -> Floats:
-        bounded: Floats = np.minimum(np.maximum(conditions, self.bounds[0]), self.bounds[1])
-        return bounded
+    def _terms(self, conditions: Floats, rows: Floats) -> Floats:
+        """(..., rows): each row's weighted sum of the conditions, held within the bounds."""
+        terms: Floats = np.minimum(np.maximum(conditions, self.bounds[0]), self.bounds[1]).dot(rows.T)
+        return terms
 
     @classmethod
     def fit(cls, raw: Floats, words: Floats, conditions: Floats, is_target: Flags, rescale: bool = True) -> Self:
@@ -91,7 +91,7 @@ class Calibration:
 
     def with_thresholds_from(self, raw: Floats, conditions: Floats) -> Self:
         """Refitted to these impostors' trials. They must include clean lines, since no margin is left for those."""
-        thresholds = _thresholds(self.score(raw, conditions), self._bounded(conditions))
+        thresholds = _thresholds(self.score(raw, conditions), conditions.clip(*self.bounds))
         return replace(self, thresholds=thresholds, clean_margin=0.0)
 
     def raised(self, by: float) -> Self:

@@ -41,7 +41,8 @@ class Phrase:
         """`states` holds each word's custom state means, or an empty array where the world has its own HMM."""
         self._world, self._words = world, list(zip(words, states, strict=True))
         self.free = not words[0]
-        self.custom = any(means.size for means in states)
+        self._states = [means for means in states if means.size]
+        self.custom = bool(self._states)
         self.kind = FREE if self.free else CUSTOM if self.custom else TRAINED
         self.scorer: Scorer = world.scorers[self.kind]
 
@@ -56,12 +57,13 @@ class Phrase:
     @cached_property
     def hmms(self) -> list[AnyHmm]:
         """Made when first needed: a live call waits seconds for its first pause, and may never reach it."""
-        return [_hmm(self._world, word, means) for word, means in self._words]
+        custom = iter(self._world.background.custom_hmms(self._states) if self.custom else ())
+        return [next(custom) if means.size else _own_hmm(self._world, word) for word, means in self._words]
 
     @cached_property
     def usual_s(self) -> float:
         """The length of its speech."""
-        states = (len(means) or _hmm(self._world, word, means).gaussians.states for word, means in self._words)
+        states = (len(means) or _own_hmm(self._world, word).gaussians.states for word, means in self._words)
         return sum(states) * self._world.state_s
 
     @cached_property
@@ -107,7 +109,5 @@ class Phrase:
         return Scores(calibration.score(raw, conditions), phrase, conditions)
 
 
-def _hmm(world: World, word: str, states: Floats) -> AnyHmm:
-    if states.size:
-        return world.background.custom_hmm(states)
+def _own_hmm(world: World, word: str) -> AnyHmm:
     return world.phrases[word] if word else world.background.speech

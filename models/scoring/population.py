@@ -6,6 +6,7 @@ conditions. In their tail, real impostors' scores fall off about exponentially, 
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from statistics import NormalDist
 from typing import NamedTuple, Self
 
@@ -82,6 +83,7 @@ class Tail(NamedTuple):
         return cls(speakers, len(scores), math.sqrt(2 * pairs), share, start, scale, ())
 
 
+@lru_cache(256)
 def deviate(rate: float) -> float:
     """The standardised score that this share of the calibration's impostors reach."""
     return -NormalDist().inv_cdf(rate)

@@ -13,11 +13,11 @@ from typing import Self
 
 import numpy as np
 
-from sayso.dsp.arrays import Floats
+from sayso.dsp.arrays import Floats, joined
 from sayso.dsp.convolution import Convolution
-from sayso.dsp.kernel import kernel
 from sayso.models.alignment.background import AnyHmm
 from sayso.models.alignment.statistics import Statistics
+from sayso.models.scoring import projection_kernels as kernels
 from sayso.models.scoring.backend import Backend
 
 CUES = ("offsets", "mean", "traits")
@@ -51,45 +51,38 @@ class Projection(Backend):
         return self.reduce_words([raw], [hmm])[0]
 
     def reduce_words(self, words: Sequence[Statistics], hmms: Sequence[AnyHmm]) -> list[Statistics]:
-        """`reduce` for each of a prompt's words, in one pass over the mean's axes, which outgrow a core's cache."""
+        """`reduce` for each of a prompt's words, in one pass over the mean's axes, which are large."""
         splits = [split(raw, hmm, self.half_weight_frames) for raw, hmm in zip(words, hmms, strict=True)]
-        means = np.array([mean for _, mean, _ in splits])
-        projected = means @ self.mean_axes if len(words) == 1 else self._to_means.times(means)
-        reduced, sound = [], slice(-len(self.sound_scales), None)
-        for raw, (weights, mean, offsets), overall in zip(words, splits, projected, strict=True):
-            sounds = (offsets[..., sound] + mean[..., None, sound]) * self.sound_scales
-            sums = np.concatenate([unit(self._to_offsets.times(offsets)), sounds, np.log1p(raw.overall)[..., None]], -1)
-            sums *= weights[..., None]
-            traits, rest, seconds = (
-                overall[..., : self.traits],
-                unit(overall[..., self.traits :]),
-                raw.seconds[..., None],
-            )
-            reduced.append(Statistics.of(raw.seconds, weights, sums, seconds * traits, seconds * rest))
+        projected = self._to_means.times(joined([means[None] for _, means, _ in splits]))
+        reduced = []
+        for raw, (weights, means, offsets), overall in zip(words, splits, projected, strict=True):
+            parts = weights, means, offsets, self._to_offsets.times(offsets), overall
+            values = kernels.reduced(_rows(raw), *parts, self.sound_scales, self.traits)
+            width = self.offset_axes.shape[1] + len(self.sound_scales) + 1
+            reduced.append(Statistics(values.reshape(*raw.values.shape[:-1], -1), raw.gaussians, width))
         return reduced
 
     def direction(self, departure: Floats) -> Floats:
         """A voice's mean departure from the world, as a unit vector to compare by cosine."""
-        return unit((departure @ self.mean_axes)[self.traits :])
+        return unit(self._to_means.times(departure)[..., self.traits :])
 
     def cues(self, models: Statistics, tests: Statistics) -> Floats:
         """(models, tests, CUES)."""
-        width = self.offset_axes.shape[1]
-        shrunk = models.sums[..., :width] * (1 / (models.counts[..., None] + 0.5))
-        offsets = _cosines(shrunk.reshape(len(shrunk), -1), tests.sums[..., :width].reshape(len(tests.values), -1))
-        mean = _cosines(models.overall[:, self.traits :], tests.overall[:, self.traits :])
-        these, those = (each.overall[:, : self.traits] / (each.seconds[:, None] + 1e-6) for each in (models, tests))
-        return np.array([offsets, mean, np.sqrt(_mean_square(these[:, None] - those))]).transpose(1, 2, 0)
+        return kernels.cues(*self._paired(models, tests), self.traits)
 
     def compare(self, models: Statistics, tests: Statistics, enrolled: Floats) -> Floats:
         return self.cues(models, tests) @ self.fusion
 
     def differences(self, models: Statistics, tests: Statistics) -> tuple[Floats, Floats]:
         """In each state's sound and length, for `word_check.evidence`."""
-        width = self.offset_axes.shape[1]
-        these, those = (each.sums[..., width:] / (each.counts[..., None] + 1e-3) for each in (models, tests))
-        differences = those - these[:, None]
-        return _mean_square(differences[..., :-1]), differences[..., -1]
+        return kernels.differences(*self._paired(models, tests))
+
+    def _paired(self, models: Statistics, tests: Statistics) -> tuple[Floats, Floats, int, int, int]:
+        """As the kernels take them. Kernels check no bounds."""
+        shapes = [(each.gaussians, each.width, each.values.shape[1]) for each in (models, tests)]
+        if shapes[0] != shapes[1] or models.width <= self.offset_axes.shape[1]:
+            raise ValueError("the statistics are not of one phrase")
+        return _rows(models), _rows(tests), models.gaussians, models.width, self.offset_axes.shape[1]
 
 
 def unit(vectors: Floats) -> Floats:
@@ -97,38 +90,12 @@ def unit(vectors: Floats) -> Floats:
     return scaled
 
 
-def _cosines(these: Floats, those: Floats) -> Floats:
-    cosines: Floats = these @ those.T / np.sqrt(np.vecdot(these, these)[:, None] * np.vecdot(those, those) + 1e-12)
-    return cosines
-
-
-def _mean_square(vectors: Floats) -> Floats:
-    mean: Floats = np.vecdot(vectors, vectors) / vectors.shape[-1]
-    return mean
-
-
 def split(raw: Statistics, hmm: AnyHmm, half_weight_frames: float) -> tuple[Floats, Floats, Floats]:
-    """Each Gaussian's weight, the take's mean departure from the world, and each Gaussian's offset from that mean."""
+    """For each take: its Gaussians' weights, its mean departure from the world, and their offsets from that mean."""
     if hmm.origins.shape != (raw.gaussians, raw.width):
         raise ValueError("the statistics are not this HMM's")
-    weights = raw.counts / (raw.counts + half_weight_frames)
-    offsets = raw.sums * (1 / (raw.counts[..., None] + 1e-9))
-    means = _centre(offsets.reshape(-1, *hmm.origins.shape), hmm.origins, weights.reshape(-1, raw.gaussians))
-    return weights, means.reshape(*weights.shape[:-1], -1), offsets
+    return kernels.split(_rows(raw), hmm.origins, np.float32(half_weight_frames))
 
 
-@kernel
-def _centre(voices: Floats, origins: Floats, weights: Floats) -> Floats:
-    """Take the origins, and then each take's weighted mean, from `voices` (takes, Gaussians, D). Returns the means."""
-    takes, gaussians, width = voices.shape
-    means = np.zeros((takes, width), np.float32)
-    for take in range(takes):
-        total = weights[take].sum() + np.float32(1e-9)
-        for gaussian in range(gaussians):
-            share = weights[take, gaussian] / total
-            for d in range(width):
-                means[take, d] += share * (voices[take, gaussian, d] - origins[gaussian, d])
-        for gaussian in range(gaussians):
-            for d in range(width):
-                voices[take, gaussian, d] -= origins[gaussian, d] + means[take, d]
-    return means
+def _rows(statistics: Statistics) -> Floats:
+    return np.ascontiguousarray(statistics.values, np.float32).reshape(-1, statistics.values.shape[-1])

@@ -1,13 +1,13 @@
 """Whether each word of a prompt is there, and beats the speaker's other words in its place."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 
 from sayso.dsp.arrays import Floats, Ints
+from sayso.dsp.kernel import kernel
 from sayso.models.alignment.aligner import Trellis
-from sayso.models.alignment.viterbi import Viterbi
+from sayso.models.alignment.viterbi import best_alone
 from sayso.models.scoring.phrase import Phrase
 from sayso.models.scoring.voiceprint import Voiceprint
 from sayso.models.scoring.word_presence import States
@@ -27,41 +27,49 @@ def least_lead(
     world: World, trellis: Trellis, path: Ints, words: Sequence[str], vocabulary: Sequence[Voiceprint], states: States
 ) -> float:
     """Above 0 where every word holds its place. `trellis` and `states` are those of the `words` in a row."""
-    bounds = list(pairwise(np.cumsum([0, *(word.states for word in trellis.words)]).tolist()))
-    likelihoods = {word: trellis.likelihoods[:, slice(*own)] for word, own in zip(words, bounds, strict=True)}
-    for rival in vocabulary:
-        if rival.phrase not in likelihoods:
-            gaussians = Phrase.of(world, [rival]).hmms[0].gaussians
-            likelihoods[rival.phrase] = Trellis([gaussians], trellis.segments).likelihoods
-    floor = trellis.anything + np.float32(_WORST_FRAME)
-    likelihoods = {word: np.maximum(each, floor[:, None]) for word, each in likelihoods.items()}
-    pause, scores = np.maximum(trellis.pause, floor), []
-    places = _places(path, bounds, round(_SLACK_S / world.front_end.frame_s))
-    for word, (first, end), (place, frames) in zip(words, bounds, places, strict=True):
-        found = {name: _best(each[place], pause[place]) for name, each in likelihoods.items()}
-        lead = (found.pop(word) - max(found.values(), default=-np.inf)) / frames
-        scores.append(_log_odds(states, slice(first, end), lead))
-    return float(np.min(scores))
+    rivals = [rival for rival in vocabulary if rival.phrase not in words]
+    likelihoods, hmms = trellis.likelihoods, [*trellis.words]
+    if rivals:
+        others = Trellis([hmm.gaussians for hmm in Phrase.of(world, rivals).hmms], trellis.segments)
+        likelihoods, hmms = np.concatenate([likelihoods, others.likelihoods], axis=1), [*hmms, *others.words]
+    bounds, floor = np.cumsum([0, *(hmm.states for hmm in hmms)]), trellis.anything + np.float32(_WORST_FRAME)
+    places, frames = _places(path, bounds[: len(words) + 1], round(_SLACK_S / world.front_end.frame_s))
+    found = _in_each_place(likelihoods, trellis.pause, floor, bounds, places)
+    names = np.array([*words, *(rival.phrase for rival in rivals)])
+    best_rival = np.where(names[: len(words), None] == names, -np.inf, found).max(axis=1)
+    return float(_log_odds(states, bounds[: len(words) + 1], (found.diagonal() - best_rival) / frames).min())
 
 
-def _log_odds(states: States, word: slice, lead: float) -> float:
-    trust, length = states.trust[word], (word.stop - word.start) / _USUAL_STATES
-    shares = trust / (trust.sum() + 1e-9)
-    haste = max(shares @ np.log((states.usual_frames[word] + 1) / (states.frames[word] + 1)), 0)
-    heard = _LEAD * np.clip(lead, *_LEAD_NATS) * np.sqrt(length) + _LIKENESS * (shares @ states.likeness[word])
-    return float(_BASE + heard + _TRUST * trust.mean() + _HASTE * haste + _LENGTH * np.log(length))
+def _log_odds(states: States, bounds: Ints, leads: Floats) -> Floats:
+    """For each word."""
+    slowness = np.log((states.usual_frames + 1) / (states.frames + 1))
+    weighted = np.array([states.trust, states.trust * states.likeness, states.trust * slowness])
+    (trust, likeness, haste), sizes = np.add.reduceat(weighted, bounds[:-1], axis=1), bounds[1:] - bounds[:-1]
+    length, lead = sizes / _USUAL_STATES, np.minimum(np.maximum(leads, _LEAD_NATS[0]), _LEAD_NATS[1])
+    heard = _LEAD * lead * np.sqrt(length) + (_LIKENESS * likeness + _HASTE * np.maximum(haste, 0)) / (trust + 1e-9)
+    log_odds: Floats = _BASE + heard + _TRUST * trust / sizes + _LENGTH * np.log(length)
+    return log_odds
 
 
-def _places(path: Ints, bounds: Sequence[tuple[int, int]], slack: int) -> list[tuple[slice, int]]:
-    """For each word, the frames between its neighbours, and the number from its first to its last."""
-    spoken = np.flatnonzero(path >= 0)
-    cuts = np.searchsorted(path[spoken], [first for first, _ in bounds] + [bounds[-1][1]])
+def _places(path: Ints, bounds: Ints, slack: int) -> tuple[Ints, Ints]:
+    """For each word, the first and the end of the frames between its neighbours, and the number of its own."""
+    spoken = (path >= 0).nonzero()[0]
+    cuts = path[spoken].searchsorted(bounds)
     firsts, ends = spoken[cuts[:-1]], spoken[cuts[1:] - 1] + 1
     earliest, latest = np.maximum(firsts - slack, [0, *ends[:-1]]), np.minimum(ends + slack, [*firsts[1:], len(path)])
-    return list(zip(map(slice, earliest.tolist(), latest.tolist()), (ends - firsts).tolist(), strict=True))
+    return np.array([earliest, latest]), ends - firsts
 
 
-def _best(likelihoods: Floats, pause: Floats) -> float:
-    viterbi = Viterbi(likelihoods.shape[1])
-    viterbi.advance(likelihoods, pause)
-    return viterbi.best
+@kernel
+def _in_each_place(likelihoods: Floats, pause: Floats, floor: Floats, bounds: Ints, places: Ints) -> Floats:
+    """(places, words): each word's log-likelihood on a place's frames, none of which counts for less than `floor`."""
+    found = np.empty((places.shape[1], len(bounds) - 1))
+    for place, word in np.ndindex(found.shape):
+        first, frames = places[0, place], places[1, place] - places[0, place]
+        speech, quiet = np.empty((frames, bounds[word + 1] - bounds[word]), np.float32), np.empty(frames, np.float32)
+        for t in range(frames):
+            quiet[t] = max(pause[first + t], floor[first + t])
+            for state in range(speech.shape[1]):
+                speech[t, state] = max(likelihoods[first + t, bounds[word] + state], floor[first + t])
+        found[place, word] = best_alone(speech, quiet)
+    return found

@@ -28,14 +28,14 @@ class SecondVoice(NamedTuple):
     in_turns: bool  # as against one change of voice
 
 
-def _voice_space(world: World) -> Projection | None:
+def voice_backend(world: World) -> Projection | None:
     """The back end that places a voice whatever its words. The papers' back end cannot."""
     backend = world.scorers[FREE].comparison.backend if FREE in world.scorers else None
     return backend if isinstance(backend, Projection) else None
 
 
 def pieces_of(take: Take) -> list[Piece]:
-    if (space := _voice_space(take.world)) is None or not take.segments:
+    if (space := voice_backend(take.world)) is None or not take.segments:
         return []
     size, spoken = round(PIECE_S / take.world.front_end.frame_s), np.flatnonzero(take.speech)
     firsts = np.arange(0, len(spoken) - size // 2, size)
@@ -43,7 +43,7 @@ def pieces_of(take: Take) -> list[Piece]:
         return []
     seconds = take.frame_centres()[spoken] / RATE
     lasts = np.append(firsts[1:], len(spoken)) - 1
-    directions = [space.direction(departure) for departure in np.add.reduceat(take.departures(), firsts)]
+    directions = space.direction(take.departures(firsts))
     return list(map(Piece, seconds[firsts].tolist(), seconds[lasts].tolist(), directions))
 
 

@@ -14,8 +14,9 @@ import numpy as np
 from sayso.dsp.arrays import Floats
 from sayso.models.frontend.take import Take
 from sayso.models.scoring.population import Tail, deviate
-from sayso.models.scoring.projection import Projection, unit
-from sayso.models.world import FREE, World
+from sayso.models.scoring.projection import unit
+from sayso.models.scoring.second_voice import voice_backend
+from sayso.models.world import World
 
 FALSE_ALARMS = 0.01  # of innocent calls, for a list of FULL_LIST or more; a shorter list has fewer in proportion
 _FULL_LIST = 100
@@ -37,8 +38,8 @@ def voice_of(world: World, takes: Sequence[Take]) -> bytes:
 
 
 def voice_from(world: World, departure: Floats) -> bytes:
-    backend = world.scorers[FREE].comparison.backend if FREE in world.scorers else None
-    return tagged(space_of(world), backend.direction(departure)) if isinstance(backend, Projection) else b""
+    backend = voice_backend(world)
+    return tagged(space_of(world), backend.direction(departure)) if backend else b""
 
 
 def tagged(space: bytes, vector: Floats) -> bytes:

@@ -10,9 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sayso.dsp.arrays import Floats, Ints, joined
+from sayso.dsp.kernel import kernel
+from sayso.dsp.rank import ranked
 from sayso.models.alignment.gaussians import Gaussians
 from sayso.models.alignment.statistics import Statistics
 from sayso.models.scoring.projection import Projection
+from sayso.models.scoring.projection_kernels import dot
 from sayso.models.scoring.voiceprint import Voiceprint
 
 _GOOD_STATES = 0.7  # the quantile of a take's states against which each one is measured
@@ -51,19 +54,12 @@ def compare_states(
 ) -> States:
     width = backend.offset_axes.shape[1]
     each = [_compared(word, said, hmm.states, width) for word, said, hmm in zip(claim, spoken, hmms, strict=True)]
-    cosines, trust, usual = joined(each, axis=1)
-    level, frames = _of_good_states(cosines), np.bincount(path[path >= 0]).astype(float)
-    return States(cosines / max(level, _LEAST_LEVEL), trust / (trust.mean() + 1e-9), frames, usual, level)
+    return States(*_relative(joined(each, axis=1), path))
 
 
 def presence(states: States, misfits: Floats) -> float:
     """Above 0 where no run of states is missing."""
-    pace = np.log(_near(np.minimum(states.frames, _LONGEST * states.usual_frames)) / _near(states.usual_frames))
-    haste = np.maximum(min(_of_good_states(pace), 0) - pace, 0)
-    support = states.likeness - _PRESENT + _CLEAR_WEIGHT * np.maximum(states.likeness - _CLEARLY_PRESENT, 0)
-    running = np.cumsum(states.trust * (support - _MISFIT_WEIGHT * misfits - _HASTE_WEIGHT * haste))
-    worst_run = float((running - np.maximum.accumulate(np.maximum(running, 0))).min())
-    return worst_run + _MOST_ABSENT + _MOST_ABSENT_A_STATE * len(running)
+    return _worst_run(*states[:4], misfits) + _MOST_ABSENT + _MOST_ABSENT_A_STATE * len(misfits)
 
 
 def lone_word(states: States, fit: float) -> float:
@@ -71,32 +67,80 @@ def lone_word(states: States, fit: float) -> float:
     return (states.level - _LONE_WORD) / _A_NAT + fit
 
 
+@kernel
 def misfits(path: Ints, likelihoods: Floats, pause: Floats) -> Floats:
     """For each state, the mean nats by which the best state or a pause beats it on its own frames."""
-    spoken = np.flatnonzero(path >= 0)
-    states = path[spoken]
-    behind = np.maximum(likelihoods.max(axis=1), pause)[spoken] - likelihoods[spoken, states]
-    return np.bincount(states, np.minimum(behind, _WORST_MISFIT)) / np.bincount(states)
+    means, frames = np.zeros(likelihoods.shape[1]), _frames(path, likelihoods.shape[1])
+    for t in range(len(path)):
+        if path[t] >= 0:
+            best = pause[t]
+            for likelihood in likelihoods[t]:
+                best = max(best, likelihood)
+            means[path[t]] += min(best - likelihoods[t, path[t]], _WORST_MISFIT) / frames[path[t]]
+    return means
 
 
 def _compared(word: Voiceprint, spoken: Statistics, states: int, width: int) -> Floats:
     """(3, states): cosines, trust and usual frames."""
-    statistics, takes = word.part.statistics(), max(word.part.takes + word.updates, 1)
-    own, said = (each.sums.reshape(states, -1, each.width).sum(axis=1) for each in (statistics, spoken))
-    counts = statistics.counts.reshape(states, -1).sum(axis=1) + 1e-3
-    square = np.vecdot(own[:, :width], own[:, :width])
-    cosines = np.vecdot(own[:, :width], said[:, :width])
-    cosines /= np.sqrt(square * np.vecdot(said[:, :width], said[:, :width]) + 1e-9)
-    # Offsets are unit vectors, so the length of their sum shows how far the takes agreed.
-    agreement = (takes * square / np.square(counts) - 1) / max(takes - 1, 1)
-    trust = (np.minimum(np.maximum(agreement, 0), 1) + _LEAST_TRUST) * counts / takes
-    return np.array([cosines, trust, np.maximum(np.expm1(own[:, -1] / counts), 1)])
+    own, takes = word.part.statistics(), max(word.part.takes + word.updates, 1)
+    each = own.counts[:, None], own.sums, spoken.sums
+    if own.gaussians > states:
+        each = tuple(rows.reshape(states, -1, rows.shape[1]).sum(axis=1) for rows in each)
+    return _compared_sums(each[0].ravel(), each[1], each[2], width, takes)
 
 
+@kernel
+def _compared_sums(counts: Floats, own: Floats, said: Floats, width: int, takes: int) -> Floats:
+    found = np.empty((3, len(counts)))
+    for state in range(len(counts)):
+        these, those, count = own[state, :width], said[state, :width], counts[state] + 1e-3
+        square = dot(these, these)
+        # Offsets are unit vectors, so the length of their sum shows how far the takes agreed.
+        agreement = (takes * square / count**2 - 1) / max(takes - 1, 1)
+        found[0, state] = dot(these, those) / np.sqrt(square * dot(those, those) + 1e-9)
+        found[1, state] = (min(max(agreement, 0), 1) + _LEAST_TRUST) * count / takes
+        found[2, state] = max(np.expm1(own[state, -1] / count), 1)
+    return found
+
+
+@kernel
+def _relative(compared: Floats, path: Ints) -> tuple[Floats, Floats, Floats, Floats, float]:
+    """The fields of `States`."""
+    cosines, trust = compared[0], compared[1]
+    level, mean_trust = _of_good_states(cosines), trust.sum() / len(trust) + 1e-9
+    for state in range(len(trust)):
+        cosines[state] /= max(level, _LEAST_LEVEL)
+        trust[state] /= mean_trust
+    return cosines, trust, _frames(path, len(trust)), compared[2], level
+
+
+@kernel
+def _worst_run(likeness: Floats, trust: Floats, frames: Floats, usual_frames: Floats, misfits: Floats) -> float:
+    """The least support that any run of states adds up to."""
+    pace = np.empty(len(frames))
+    for state in range(len(pace)):
+        said = usual = 0.0
+        for near in range(max(state - _NEAR_STATES // 2, 0), min(state + _NEAR_STATES // 2 + 1, len(pace))):
+            said, usual = said + min(frames[near], _LONGEST * usual_frames[near]), usual + usual_frames[near]
+        pace[state] = np.log(said / usual)
+    good_pace, run, worst = min(_of_good_states(pace), 0), 0.0, 0.0
+    for state in range(len(pace)):
+        support = likeness[state] - _PRESENT + _CLEAR_WEIGHT * max(likeness[state] - _CLEARLY_PRESENT, 0)
+        doubt = _MISFIT_WEIGHT * misfits[state] + _HASTE_WEIGHT * max(good_pace - pace[state], 0)
+        run = np.minimum(run + trust[state] * (support - doubt), 0.0)
+        worst = np.minimum(worst, run)
+    return worst
+
+
+@kernel
+def _frames(path: Ints, states: int) -> Floats:
+    frames = np.zeros(states)
+    for state in path:
+        if state >= 0:
+            frames[state] += 1
+    return frames
+
+
+@kernel
 def _of_good_states(values: Floats) -> float:
-    return float(np.sort(values)[int(_GOOD_STATES * len(values))])
-
-
-def _near(values: Floats) -> Floats:
-    """The sum over each state and its neighbours."""
-    return np.convolve(values, np.ones(_NEAR_STATES))[_NEAR_STATES // 2 :][: len(values)]
+    return ranked(values.copy(), int(_GOOD_STATES * len(values)))
