@@ -1,6 +1,5 @@
 """The operations that carry no audio."""
 
-import hashlib
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -194,7 +193,7 @@ def _erased(service: Service, message: str) -> Done:
 def _summarise(service: Service, session: Session, stored: voiceprints.Stored) -> replies.VoiceprintSummary:
     voiceprint = stored.voiceprint.using(usable_parts(stored.voiceprint)[0])
     successor = service.encoders.successor(session, voiceprint)
-    digest = hashlib.sha256(voiceprint.to_bytes()).hexdigest()[:16]
+    digest = voiceprint.digest
     return replies.VoiceprintSummary(
         voiceprint.phrase,
         voiceprint.part.world_id,

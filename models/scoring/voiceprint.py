@@ -3,11 +3,12 @@
 The sums are held in fixed point, so that any update can be undone exactly.
 """
 
+import hashlib
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import msgpack
 import numpy as np
@@ -15,22 +16,17 @@ import numpy as np
 from sayso.dsp.arrays import Floats, Ints
 from sayso.dsp.refusal import Refusal
 from sayso.models.alignment.statistics import Statistics
+from sayso.models.scoring.fixed_point import UNIT, fixed_point, packed, unpacked
 
 ENROLMENT = "enrolment"  # the part that the speaker first enrolled
 OPINION = "opinion-"  # begins the name of a part that holds a second opinion's embeddings
 NO_STATES = np.empty((0, 0), np.float32)  # of a part whose HMM is the world's own
-_UNIT = 1 / 1024
-# Version 1 is the enrolment part alone, and is still written for it. Version 2 is msgpack of parts in that layout.
+# Version 1 is the enrolment part alone, behind a header. Version 2 is msgpack of named parts.
 _ONE_PART, _NAMED_PARTS = 1, 2
 _VERSION = struct.Struct("<I")
 # version, world, takes, updates, Gaussians, width, values, custom states, their features, bytes of phrase
-_HEADER = struct.Struct("<I16s8I")
+_ONE_PART_HEADER = struct.Struct("<I16s8I")
 _UPDATE_HEADER = struct.Struct("<If")
-
-
-def fixed_point(take: Statistics, weight: float = 1.0) -> Ints:
-    values: Ints = np.rint(take.values * (weight / _UNIT)).astype("<i4")
-    return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +39,10 @@ class Part:
     current: Ints  # `first` and every update
     enrolled: bool = True  # made from the enrolment's takes, not from later calls
 
+    def __post_init__(self) -> None:
+        if len(self.first) <= self.shape[0] * (1 + self.shape[1]) or (self.enrolled and not self.takes):
+            raise ValueError("sizes disagree")
+
     @classmethod
     def of(cls, world_id: str, takes: Sequence[Statistics], states: Floats) -> Self:
         total = np.sum([fixed_point(take) for take in takes], axis=0, dtype="<i4")
@@ -50,13 +50,13 @@ class Part:
 
     @property
     def first_s(self) -> float:
-        return float(self.first[0]) * _UNIT
+        return float(self.first[0]) * UNIT
 
     def statistics(self) -> Statistics:
-        return Statistics(np.multiply(self.current, _UNIT, dtype=np.float32), *self.shape)
+        return Statistics(np.multiply(self.current, UNIT, dtype=np.float32), *self.shape)
 
     def enrolled_counts(self) -> Floats:
-        return np.multiply(self.first[1 : 1 + self.shape[0]], _UNIT, dtype=np.float32)
+        return np.multiply(self.first[1 : 1 + self.shape[0]], UNIT, dtype=np.float32)
 
     def emptied(self) -> Self:
         """With its HMM alone, to be filled from calls."""
@@ -66,23 +66,36 @@ class Part:
         part = replace(self, current=self.current + sign * values)
         return replace(part, takes=self.takes + sign, first=self.first + sign * values) if founding else part
 
-    def to_bytes(self, phrase: str = "", updates: int = 0) -> bytes:
-        text = phrase.encode()
-        sizes = (*self.shape, len(self.first), *self.states.shape, len(text))
-        header = _HEADER.pack(_ONE_PART, bytes.fromhex(self.world_id), self.takes, updates, *sizes)
-        return b"".join([header, self.states.tobytes(), self.first.tobytes(), self.current.tobytes(), text])
+    def to_plain(self) -> list[Any]:
+        learned = packed(change) if (change := self.current - self.first).any() else b""
+        states = self.states.shape, self.states.tobytes()
+        return [
+            bytes.fromhex(self.world_id),
+            self.shape,
+            states,
+            self.takes,
+            self.enrolled,
+            packed(self.first),
+            learned,
+        ]
 
     @classmethod
-    def from_bytes(cls, data: bytes, enrolled: bool = True) -> tuple[Self, str, int]:
-        """The part, and the phrase and number of updates that were written with it."""
-        _, world, takes, updates, gaussians, width, values, *states_shape, text = _HEADER.unpack_from(data)
-        count = states_shape[0] * states_shape[1]
-        states = np.frombuffer(data, "<f4", count, _HEADER.size).reshape(states_shape).copy()
-        sums = np.frombuffer(data, "<i4", 2 * values, _HEADER.size + states.nbytes).reshape(2, values)
-        phrase = data[_HEADER.size + states.nbytes + sums.nbytes :]
-        if len(phrase) != text or values <= gaussians * (1 + width) or (enrolled and not takes):
-            raise ValueError("sizes disagree")
-        return cls(world.hex(), (gaussians, width), states, takes, sums[0], sums[1], enrolled), phrase.decode(), updates
+    def from_plain(cls, plain: Sequence[Any]) -> Self:
+        world, (gaussians, width), (shape, means), takes, enrolled, sums, learned = plain
+        states, first = np.frombuffer(means, "<f4").reshape(shape).copy(), unpacked(sums)
+        current = first + unpacked(learned) if learned else first
+        return cls(world.hex(), (gaussians, width), states, takes, first, current, enrolled)
+
+
+def _read_one_part(data: bytes) -> tuple[str, dict[str, Part], int]:
+    _, world, takes, updates, gaussians, width, values, *states_shape, text = _ONE_PART_HEADER.unpack_from(data)
+    count = states_shape[0] * states_shape[1]
+    states = np.frombuffer(data, "<f4", count, _ONE_PART_HEADER.size).reshape(states_shape).copy()
+    sums = np.frombuffer(data, "<i4", 2 * values, _ONE_PART_HEADER.size + states.nbytes).reshape(2, values)
+    phrase = data[_ONE_PART_HEADER.size + states.nbytes + sums.nbytes :]
+    if len(phrase) != text:
+        raise ValueError("sizes disagree")
+    return phrase.decode(), {ENROLMENT: Part(world.hex(), (gaussians, width), states, takes, sums[0], sums[1])}, updates
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,8 +117,8 @@ class Update:
         return replace(self, sums=sums, founding=self.founding | other.founding, started=started)
 
     def to_bytes(self) -> bytes:
-        sums = {name: values.tobytes() for name, values in self.sums.items()}
-        started = {name: part.to_bytes() for name, part in self.started.items()}
+        sums = {name: packed(values) for name, values in self.sums.items()}
+        started = {name: part.to_plain() for name, part in self.started.items()}
         body: bytes = msgpack.packb([sums, sorted(self.founding), started])
         return _UPDATE_HEADER.pack(_NAMED_PARTS, self.weight) + body
 
@@ -113,13 +126,11 @@ class Update:
     def from_bytes(cls, data: bytes) -> Self:
         with _reading(data, "update") as version:
             weight, body = _UPDATE_HEADER.unpack_from(data)[1], data[_UPDATE_HEADER.size :]
-            sums, founding, started = ({ENROLMENT: body}, [], {}) if version == _ONE_PART else msgpack.unpackb(body)
-            return cls(
-                {name: np.frombuffer(values, "<i4") for name, values in sums.items()},
-                weight,
-                frozenset(founding),
-                {name: Part.from_bytes(part, enrolled=False)[0] for name, part in started.items()},
-            )
+            if version == _ONE_PART:
+                return cls({ENROLMENT: np.frombuffer(body, "<i4")}, weight)
+            sums, founding, started = msgpack.unpackb(body)
+            parts = {name: Part.from_plain(part) for name, part in started.items()}
+            return cls({name: unpacked(values) for name, values in sums.items()}, weight, frozenset(founding), parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,10 +191,18 @@ class Voiceprint:
         """With the part in use as it was when it first became usable."""
         return self.with_part(self.in_use, replace(self.part, current=self.part.first))
 
+    @property
+    def digest(self) -> str:
+        """Of its parts in the layout of version 1, so that a change of format does not change it."""
+        digest, text = hashlib.sha256(), self.phrase.encode()
+        for part in self.parts.values():
+            sizes = part.takes, self.updates, *part.shape, len(part.first), *part.states.shape, len(text)
+            header = _ONE_PART_HEADER.pack(_ONE_PART, bytes.fromhex(part.world_id), *sizes)
+            digest.update(header + part.states.tobytes() + part.first.tobytes() + part.current.tobytes() + text)
+        return digest.hexdigest()[:16]
+
     def to_bytes(self) -> bytes:
-        if len(self.parts) == 1:
-            return self.parts[ENROLMENT].to_bytes(self.phrase, self.updates)
-        parts = [(name, part.to_bytes(), part.enrolled) for name, part in self.parts.items()]
+        parts = {name: part.to_plain() for name, part in self.parts.items()}
         body: bytes = msgpack.packb([self.phrase, self.updates, parts])
         return _VERSION.pack(_NAMED_PARTS) + body
 
@@ -191,10 +210,9 @@ class Voiceprint:
     def from_bytes(cls, data: bytes) -> Self:
         with _reading(data, "voiceprint") as version:
             if version == _ONE_PART:
-                part, phrase, updates = Part.from_bytes(data)
-                return cls(phrase, {ENROLMENT: part}, updates)
-            phrase, updates, parts = msgpack.unpackb(data[_VERSION.size :])
-            return cls(phrase, {name: Part.from_bytes(part, enrolled)[0] for name, part, enrolled in parts}, updates)
+                return cls(*_read_one_part(data))
+            phrase, updates, parts = msgpack.unpackb(memoryview(data)[_VERSION.size :])
+            return cls(phrase, {name: Part.from_plain(part) for name, part in parts.items()}, updates)
 
 
 @contextmanager
@@ -205,5 +223,5 @@ def _reading(data: bytes, what: str) -> Iterator[int]:
         if version not in (_ONE_PART, _NAMED_PARTS):
             raise Refusal("bad_voiceprint", f"The stored {what} is damaged, or comes from a newer sayso.")
         yield version
-    except (struct.error, ValueError, TypeError, OverflowError) as error:
+    except (struct.error, ValueError, TypeError, OverflowError, LookupError, AttributeError) as error:
         raise Refusal("bad_voiceprint", f"The stored {what} is damaged.") from error
