@@ -2,21 +2,18 @@
 
 import asyncio
 import os
-import time
 from typing import Any, Generic, Self
 
 from sayso.client import wire
 from sayso.client.connection import Connection
-from sayso.client.encodings import ENCODINGS
 from sayso.client.errors import SaysoError
 from sayso.client.exchange import Exchange, Reply
+from sayso.client.gathering import Gathering
 from sayso.client.operations import Operations
 from sayso.client.pump import Pump
 from sayso.client.replies import Change, Progress
 from sayso.client.requests import Cancel, Finish, StreamRequest
 from sayso.client.settings import configured_endpoint
-
-_LONGEST_GATHERING_SECONDS = 1.0  # so that a trickle of audio still keeps its call from being idle
 
 
 class AsyncClient(Operations):
@@ -33,7 +30,7 @@ class AsyncClient(Operations):
 
     async def open(self, request: StreamRequest, reply_kind: type[Reply]) -> "AsyncCall[Reply]":
         """Start a stream. A refusal is raised by `opened` or `finish`."""
-        return AsyncCall(self, await self._begin(request, reply_kind), request.encoding, request.rate)
+        return AsyncCall(self, await self._begin(request, reply_kind), Gathering(request))
 
     async def ask(self, request: object, reply_kind: type[Reply]) -> Reply:
         """Send one of `sayso.client.requests` and wait for its reply. Cancelling the task withdraws the request."""
@@ -90,15 +87,12 @@ class AsyncClient(Operations):
 class AsyncCall(Generic[Reply]):
     """One live call; see `Call`."""
 
-    def __init__(self, client: AsyncClient, exchange: Exchange[Reply], encoding: str, rate: int) -> None:
+    def __init__(self, client: AsyncClient, exchange: Exchange[Reply], gathering: Gathering) -> None:
         self._client = client
         self._exchange = exchange
         self._changed = asyncio.Event()
         exchange.on_change = self._changed.set
-        sample_bytes = ENCODINGS[encoding].sample_bytes if encoding in ENCODINGS else 0  # the daemon refuses others
-        self._batch_bytes = self._missing = sample_bytes * rate // wire.BATCHES_A_SECOND
-        self._gathered = bytearray()
-        self._due_at = time.monotonic() + _LONGEST_GATHERING_SECONDS
+        self._gathering = gathering
 
     async def opened(self) -> None:
         await self._client._wait(self._exchange, self._changed, or_progress=True)
@@ -106,10 +100,12 @@ class AsyncCall(Generic[Reply]):
             self._exchange.result()
 
     async def send(self, chunk: bytes) -> None:
-        """A frame costs far more than its bytes, so chunks are gathered until the daemon would look at them."""
-        self._gathered += chunk if type(chunk) is bytes else memoryview(chunk).tobytes()
-        if len(self._gathered) >= self._missing or time.monotonic() > self._due_at:
-            await self._send_gathered()
+        if self._gathering.add(chunk):
+            await self.flush()
+
+    async def flush(self) -> None:
+        for frame in self._exchange.audio_frames(self._gathering.take()):
+            await self._client._send(self._exchange, frame)
 
     @property
     def done(self) -> bool:
@@ -148,15 +144,5 @@ class AsyncCall(Generic[Reply]):
         await self._end(Cancel(why))
 
     async def _end(self, request: Finish | Cancel) -> None:
-        if self._gathered:
-            await self._send_gathered()
+        await self.flush()
         await self._client._send(self._exchange, wire.encode_request(self._exchange.id, request))
-
-    async def _send_gathered(self) -> None:
-        audio, self._due_at = bytes(self._gathered), time.monotonic() + _LONGEST_GATHERING_SECONDS
-        self._gathered.clear()
-        self._missing -= len(audio)
-        if self._missing <= 0:
-            self._missing = self._batch_bytes
-        for frame in self._exchange.audio_frames(audio):
-            await self._client._send(self._exchange, frame)

@@ -9,6 +9,7 @@ from typing import Any, Generic, Self
 from sayso.client import wire
 from sayso.client.connection import Connection
 from sayso.client.exchange import Exchange, Reply
+from sayso.client.gathering import Gathering
 from sayso.client.operations import Operations
 from sayso.client.replies import Change, Progress
 from sayso.client.requests import Cancel, Finish, StreamRequest
@@ -31,7 +32,7 @@ class Client(Operations):
 
     def open(self, request: StreamRequest, reply_kind: type[Reply]) -> "Call[Reply]":
         """Start a stream. This does not wait: a refusal is raised by `opened` or `finish`."""
-        return Call(self, self._begin(request, reply_kind))
+        return Call(self, self._begin(request, reply_kind), Gathering(request))
 
     def ask(self, request: object, reply_kind: type[Reply]) -> Reply:
         """Send one of `sayso.client.requests` and wait for its reply."""
@@ -79,8 +80,9 @@ class Client(Operations):
 class Call(Generic[Reply]):
     """One live call. The daemon may decide before the audio ends; later audio is then ignored."""
 
-    def __init__(self, client: Client, exchange: Exchange[Reply]) -> None:
+    def __init__(self, client: Client, exchange: Exchange[Reply], gathering: Gathering) -> None:
         self._client = client
+        self._gathering = gathering
         self._exchange = exchange
         self._ended = False
 
@@ -92,7 +94,12 @@ class Call(Generic[Reply]):
 
     def send(self, chunk: bytes) -> None:
         """Send audio of any length, without waiting for a reply."""
-        for frame in self._exchange.audio_frames(chunk):
+        if self._gathering.add(chunk):
+            self.flush()
+
+    def flush(self) -> None:
+        """Send the chunks that are being gathered. The daemon would not look at them yet, so few programs need this."""
+        for frame in self._exchange.audio_frames(self._gathering.take()):
             self._client._send(self._exchange, frame)
 
     @property
@@ -147,4 +154,5 @@ class Call(Generic[Reply]):
     def _end(self, request: Finish | Cancel) -> None:
         if not self._ended:
             self._ended = True
+            self.flush()
             self._client._send(self._exchange, wire.encode_request(self._exchange.id, request))

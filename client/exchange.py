@@ -37,11 +37,8 @@ class Exchange(Generic[Reply]):
         """The frames that carry a chunk: none once the stream has been answered."""
         if self.outcome is not None:
             return []
-        if type(chunk) is bytes and len(chunk) <= _AUDIO_FRAME_BYTES:
-            return [self._audio_header + chunk]
-        samples = memoryview(chunk).tobytes()
-        starts = range(0, len(samples), _AUDIO_FRAME_BYTES)
-        return [self._audio_header + samples[start : start + _AUDIO_FRAME_BYTES] for start in starts]
+        starts = range(0, len(chunk), _AUDIO_FRAME_BYTES)
+        return [self._audio_header + chunk[start : start + _AUDIO_FRAME_BYTES] for start in starts]
 
     def absorb(self, kind: str, fields: Any) -> None:
         if kind == "progress":

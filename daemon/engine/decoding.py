@@ -3,21 +3,20 @@
 import numpy as np
 import soxr
 
+from sayso.client.wire import BATCHES_A_SECOND
 from sayso.dsp.arrays import RATE, Ints
 from sayso.dsp.samples import sample_bytes, to_16_bit, to_linear
-
-_BATCH_S = 0.2  # a kernel call costs more than analysing one chunk, so chunks gather first
 
 
 class StreamDecoder:
     def __init__(self, encoding: str, rate: int) -> None:
         self.bytes_a_second = rate * sample_bytes(encoding)
-        self._encoding, self._batch_bytes = encoding, _BATCH_S * self.bytes_a_second
+        self._encoding, self._batch_bytes = encoding, self.bytes_a_second // BATCHES_A_SECOND
         self._resampler = None if rate == RATE else soxr.ResampleStream(rate, RATE, 1)
         self._pending = b""
 
     def feed(self, chunk: bytes) -> Ints | None:
-        """None until a batch has gathered."""
+        """None until a batch has gathered, since a kernel call costs more than analysing one chunk."""
         self._pending += chunk
         return self._decoded(last=False) if len(self._pending) >= self._batch_bytes else None
 

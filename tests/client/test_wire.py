@@ -10,7 +10,7 @@ import msgpack
 import msgspec
 import pytest
 
-from sayso.client import AsyncClient, Client, SaysoError, asynchronous, reasons, replies, requests, wire
+from sayso.client import AsyncClient, Client, SaysoError, reasons, replies, requests, wire
 from sayso.client.encodings import ENCODINGS
 from sayso.client.plain import from_plain, struct_type
 
@@ -191,7 +191,7 @@ def test_the_asyncio_client_sends_audio_just_when_the_daemon_would_look_at_it(en
                 assert len(sent) - before == (decoder.feed(audio[start : start + size]) is not None)
             await call.cancel()
 
-    monkeypatch.setattr(asynchronous, "_LONGEST_GATHERING_SECONDS", 3600)
+    monkeypatch.setattr("sayso.client.gathering._LONGEST_SECONDS", 3600)
     asyncio.run(main())
     assert b"".join(frame[wire.AUDIO_HEADER_BYTES :] for frame in sent[:-1]) == audio
 
