@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from threadpoolctl import threadpool_limits
 
-from sayso.daemon import systemd
+from sayso.daemon import scoring_process, systemd
 from sayso.daemon.logs import log, start_logging
 from sayso.daemon.metrics import Metrics
 from sayso.daemon.service.context import Service
@@ -27,15 +27,18 @@ def serve(settings: Settings) -> None:
     start_logging(settings.log_level)
     compile_apart(settings.world)
     world = World.load(settings.world)
+    warm_up(world)
+    _tune_process()
+    gc.freeze()  # or each full collection would walk numba's objects, with calls waiting
+    scoring = scoring_process.start(world, settings.cores - 1)
     os.umask(0o077)  # the only way to give an ipc socket its permissions from the start
     with sole_use(settings), open_store(settings, create=True) as store:
         log.info("starting", extra={"fields": {"store": describe(store.engine), "world": world.id}})
-        warm_up(world)
-        _tune_process()
         service = Service(settings, store, world)
+        gc.freeze()  # and the store's
         metrics = Metrics(settings.metrics_port, service) if settings.metrics_port else None
         with listening(settings.endpoints) as listeners:
-            loop = Loop(service, listeners.values(), metrics)
+            loop = Loop(service, listeners.values(), metrics, scoring)
             _stop_on_signals(loop)
             log.info("ready", extra={"fields": {"endpoints": list(listeners)}})
             systemd.notify("READY=1")
@@ -56,7 +59,6 @@ def _stop_on_signals(loop: Loop) -> None:
 def _tune_process() -> None:
     threadpool_limits(1)  # the products are small, and idle BLAS threads spin
     sys.setswitchinterval(0.0002)  # how long a worker may keep the GIL from the loop
-    gc.freeze()  # or each full collection would walk numba's objects, with calls waiting
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):  # a PBX makes a connection for each call
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))

@@ -48,6 +48,7 @@ class Settings:
     retention_days: Annotated[float, Meta(ge=0, le=36_500)] = 0.0  # erase speakers unused this long; 0: never
     audit_days: Annotated[float, Meta(ge=0, le=36_500)] = 0.0  # drop older audit entries; 0: keep them
 
+    cores: Annotated[int, Meta(ge=1, le=16)] = 1  # on which streamed verifications are scored
     max_calls: Annotated[int, Meta(ge=1, le=10**6)] = 2000
     max_calls_per_client: Annotated[int, Meta(ge=1, le=10**6)] = 1024
     idle_seconds: Annotated[float, Meta(ge=0.1, le=3600)] = 20.0

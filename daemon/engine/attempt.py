@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from sayso.daemon.engine import policy as rules
 from sayso.daemon.engine.decoding import StreamDecoder
@@ -18,6 +19,19 @@ from sayso.models.scoring.watchlist import voice_of
 from sayso.models.world import World
 
 MAX_SECONDS = 60
+
+
+class Terms(NamedTuple):
+    """All that an attempt is made from, but its world."""
+
+    voiceprints: Sequence[Voiceprint]
+    policy: Policy
+    encoding: str
+    rate: int
+    vocabulary: Sequence[Voiceprint]
+
+    def attempt(self, world: World) -> "Attempt":
+        return Attempt(world, self.voiceprints, self.policy, self.encoding, self.rate, vocabulary=self.vocabulary)
 
 
 class Attempt:
@@ -61,9 +75,13 @@ class Attempt:
         self._listen(self._decoder.finish())
         take = self._take or self._end_audio()
         verdict = self._trial.verdict(0, take)
-        updates = self._trial.updates(0) if verdict.decision == rules.ACCEPT else {}
-        scored = self.evidence.take if self.evidence else take
-        return replace(verdict, voice=voice_of(take.world, [scored]), updates=updates)
+        return replace(verdict, updates=self._trial.updates(0)) if verdict.decision == rules.ACCEPT else verdict
+
+    def voice(self) -> bytes:
+        """The caller's, for the watchlist. Once concluded."""
+        scored = self.evidence.take if self.evidence else self._take
+        assert scored is not None
+        return voice_of(scored.world, [scored])
 
     @property
     def evidence(self) -> Evidence | None:

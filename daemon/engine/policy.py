@@ -103,7 +103,6 @@ class Verdict:
     fingerprint: bytes = b""
     threshold: float | None = None
     is_guess: bool = False  # it could have been accepted, so its outcome tells something of the voiceprint
-    voice: bytes = b""
     updates: dict[str, Update] = field(default_factory=dict)
 
 

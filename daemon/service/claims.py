@@ -1,14 +1,14 @@
 """A verification's first visit to the store: `prepare` loads all that scoring the audio will need."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from sayso.client.limits import MAX_WORDS
 from sayso.client.requests import Open
 from sayso.daemon.engine import succession
-from sayso.daemon.engine.attempt import Attempt
+from sayso.daemon.engine.attempt import Attempt, Terms
 from sayso.daemon.engine.evidence import Evidence
 from sayso.daemon.engine.opinion import SecondOpinion
 from sayso.daemon.engine.policy import ATTEMPT_SHARES, Verdict
@@ -44,12 +44,14 @@ class Claim:
     watchlist_worlds: Sequence[World] = ()  # other than the one that scores the words
     has_opinion: bool = False
     watchlist_opinion: SecondOpinion | None = None
+    terms: Terms | None = None  # if another process can hear it as well as this one
     attempt: Attempt | None = None  # None once concluded
     abandoned: bool = False
     is_answered: bool = False  # it was barred and told so at once, and its audio is heard only to be remembered
     verdict: Verdict | None = None
     evidence: Evidence | None = None
-    voices: list[bytes] = field(default_factory=list)  # for the watchlist
+    voice: Callable[[], bytes] = bytes  # for the watchlist, so it is worked out only if there is one
+    other_voices: list[bytes] = field(default_factory=list)  # in the spaces of other models
 
     @property
     def is_slow(self) -> bool:
@@ -57,18 +59,18 @@ class Claim:
         return bool(self.successor or self.watchlist_worlds or self.has_opinion)
 
     def conclude(self) -> None:
-        """Score the audio and let go of it. This comes before `settle`, so that no lock is held meanwhile."""
+        """Score the audio. This comes before `settle`, so that no lock is held meanwhile."""
         attempt, self.attempt = self.attempt, None
         if attempt is None:
             return
         verdict, self.evidence = attempt.conclude(), attempt.evidence
-        self.voices, self.verdict = [verdict.voice], verdict
+        self.voice, self.verdict = attempt.voice, verdict
         if self.evidence is None:
             return
         take = self.evidence.take
-        self.voices += [voice_of(world, [record(world, take.samples)]) for world in self.watchlist_worlds]
+        self.other_voices = [voice_of(world, [record(world, take.samples)]) for world in self.watchlist_worlds]
         if self.watchlist_opinion:
-            self.voices.append(self.watchlist_opinion.watched_voice([take]))
+            self.other_voices.append(self.watchlist_opinion.watched_voice([take]))
         if self.successor and verdict.updates:
             world, successors = self.successor
             more = succession.contributions(world, self.words, successors, take.samples, self.evidence)
@@ -114,8 +116,10 @@ def _prepare_one(service: Service, session: Session, credentials: Credentials, r
         claim.watchlist_worlds = encoders.of_spaces(session, spaces, besides=world)
         claim.watchlist_opinion = policy.opinion if spaces else None
     vocabulary = _other_words(service, session, speaker, world, parts) if len(parts) > 1 else []
-    claim.attempt = Attempt(world, claim.words, policy, request.encoding, request.rate, vocabulary=vocabulary)
-    claim.has_opinion = policy.opinion is not None
+    terms = Terms(claim.words, policy, request.encoding, request.rate, vocabulary)
+    claim.attempt, claim.has_opinion = terms.attempt(world), policy.opinion is not None
+    if world is encoders.current and not (claim.barred or claim.is_slow):
+        claim.terms = terms
     return claim
 
 

@@ -102,7 +102,8 @@ class _Settlement:
         claim, session, speaker = self.claim, self.session, self.speaker
         if claim.request.prompt is not None:
             prompts.spend(session, speaker, claim.request.prompt, self.now)
-        self.detail = self.service.watched.match(session, *claim.voices)
+        if self.service.watched.spaces(session):
+            self.detail = self.service.watched.match(session, claim.voice(), *claim.other_voices)
         result = _as_result(verdict, claim.abandoned, self.detail is not None)
         if result.decision == "undecided" and not verdict.is_guess:
             # What could not have been accepted tells a guesser nothing, and must not lock a caller out.
@@ -111,7 +112,7 @@ class _Settlement:
             prompts.drop(session, speaker, claim.request.prompt)
         if result.decision == "accept":
             speaker.failures, speaker.used_at = 0, self.now
-            if claim.evidence:
+            if claim.evidence and claim.evidence.take.segments:
                 self.service.population.offer(speaker, claim.words, claim.evidence.take)
             return self._learn(verdict, result)
         # An attempt that overlapped another was judged at that one's share of the rate, so it counts as a call.

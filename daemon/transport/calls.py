@@ -12,15 +12,19 @@ from functools import partial
 
 from sayso.client.replies import Progress, Result
 from sayso.client.requests import Open
+from sayso.daemon.engine.evidence import Evidence
 from sayso.daemon.outcomes import internal_error, outcome_of
+from sayso.daemon.scoring_process import Conclusion
 from sayso.daemon.service import claims, verification
 from sayso.daemon.service.claims import Claim
 from sayso.daemon.service.context import Service
 from sayso.daemon.store.client_keys import Credentials
+from sayso.daemon.transport.delegation import Delegation, Reply, Send
 from sayso.daemon.transport.router import Sender
 from sayso.daemon.transport.streams import Limits, Stream, Streams
 from sayso.daemon.transport.workers import Worker
 from sayso.dsp.refusal import Refusal
+from sayso.models.frontend.take import Take
 
 WAIT_SECONDS_A_CALL = 0.0015
 _BATCH = 64
@@ -43,7 +47,10 @@ def _say_nothing(sender: Sender, reply: object, waiting_since: float | None) -> 
 
 
 class Calls:
-    def __init__(self, service: Service, streams: Streams, worker: Worker, scorer: Worker) -> None:
+    def __init__(
+        self, service: Service, streams: Streams, worker: Worker, scorer: Worker, delegation: Delegation
+    ) -> None:
+        self._delegation = delegation
         self._service = service
         self._streams = streams
         self._worker = worker
@@ -97,6 +104,9 @@ class Calls:
 
     def _go_live(self, call: Call, claim: Claim) -> None:
         stream = call.stream
+        if claim.terms and (send := self._delegation.begin(claim.terms, partial(self._take_reply, call, claim))):
+            self._delegate(call, claim, send)
+            return
         try:
             is_ready = claim.attempt is None or claim.attempt.feed(self._streams.release_held(stream))
         except Exception:
@@ -114,7 +124,37 @@ class Calls:
             stream.feed, claim.is_answered = claim.attempt.feed, True
         else:
             stream.feed = claim.attempt.feed
-            self._report_progress(call, claim)
+            attempt = claim.attempt
+            self._report_progress(call, attempt.speech_needed_s)
+            if call.needed:
+                stream.on_tick = lambda: self._report_progress(call, attempt.speech_needed_s)
+
+    def _delegate(self, call: Call, claim: Claim, send: Send) -> None:
+        def feed(chunk: bytes) -> bool:
+            send(chunk)
+            return False
+
+        assert claim.attempt is not None
+        stream, needed_s, claim.attempt, call.claim = call.stream, claim.attempt.speech_needed_s, None, claim
+        send(self._streams.release_held(stream))
+        if stream.ended_at is None:
+            stream.feed, stream.on_end = feed, partial(send, None)
+            self._report_progress(call, needed_s)
+        else:
+            send(None)
+
+    def _take_reply(self, call: Call, claim: Claim, reply: Reply) -> None:
+        stream = call.stream
+        if isinstance(reply, Refusal):
+            self._streams.close(stream, reply)
+        elif isinstance(reply, Conclusion):
+            self._streams.end(stream)
+            claim.abandoned = stream.abandoned = stream.abandoned and not reply.was_early
+            claim.verdict, claim.voice = reply.verdict, partial(bytes, reply.voice)
+            claim.evidence = Evidence(Take(self._service.world), *reply.evidence) if reply.evidence else None
+            self._ending.append((call, claim))
+        elif stream.ended_at is None:
+            self._report_progress(call, reply)
 
     def _conclude(self, call: Call, claim: Claim) -> None:
         claim.abandoned = call.stream.abandoned
@@ -129,10 +169,8 @@ class Calls:
         else:
             self._ending.append((call, claim))
 
-    def _report_progress(self, call: Call, claim: Claim) -> None:
-        assert claim.attempt is not None
-        needed = math.ceil(2 * claim.attempt.speech_needed_s) / 2
+    def _report_progress(self, call: Call, needed_s: float) -> None:
+        needed = math.ceil(2 * needed_s) / 2
         if needed != call.needed:
             call.needed = needed
-            call.stream.on_tick = partial(self._report_progress, call, claim) if needed else None
             call.stream.answer(call.stream.sender, Progress(needed), None)

@@ -3,7 +3,8 @@
 import select
 import socket
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from multiprocessing.connection import Connection
 
 from sayso.client import wire
 from sayso.client.replies import Failure, Result
@@ -19,6 +20,7 @@ from sayso.daemon.service.context import Service
 from sayso.daemon.service.reports import wire_failure
 from sayso.daemon.store.client_keys import Credentials
 from sayso.daemon.transport.calls import Calls
+from sayso.daemon.transport.delegation import Delegation
 from sayso.daemon.transport.enrolments import Enrolments
 from sayso.daemon.transport.gatekeeper import Gatekeeper
 from sayso.daemon.transport.monitors import Monitoring
@@ -39,7 +41,14 @@ _GATHER_SECONDS = 0.0003
 
 
 class Loop:
-    def __init__(self, service: Service, listeners: Iterable[socket.socket], metrics: Metrics | None) -> None:
+    def __init__(
+        self,
+        service: Service,
+        listeners: Iterable[socket.socket],
+        metrics: Metrics | None,
+        scoring: Sequence[Connection],
+    ) -> None:
+        """`scoring` holds a pipe to each scoring process."""
         self.mailbox = Mailbox()
         self._service = service
         self._router = Router(
@@ -50,7 +59,9 @@ class Loop:
         self._workers = {lane: Worker(lane, self.mailbox) for lane in routes.LANES}
         self._requests = Requests(service, self._workers, self._answer)
         self._streams = streams = Streams(service, self._answer, self._router.throttle)
-        self._calls = Calls(service, streams, Worker("verdicts", self.mailbox), Worker("scoring", self.mailbox))
+        self._delegation = Delegation(scoring, self.mailbox)
+        verdicts, slow_scoring = Worker("verdicts", self.mailbox), Worker("scoring", self.mailbox)
+        self._calls = Calls(service, streams, verdicts, slow_scoring, self._delegation)
         self._monitor_worker = Worker("monitors", self.mailbox)
         self._enrolments = Enrolments(service, streams, self._workers["tickets"], self._workers["enrolment"])
         self._tickets = Tickets(service, streams, Worker("joins", self.mailbox), self._start, self._answer, self._note)
@@ -75,9 +86,11 @@ class Loop:
                 self._router.beat()
                 next_beat = now + BEAT_SECONDS
             self.mailbox.deliver()
-            while visitor := self._next_visitor():  # finish what has been taken in before taking in more
-                visitor.visit_store()
+            self._delegation.flush()
+            while waiting := self._waiting_for_store():  # finish what has been taken in before taking in more
+                waiting.visit_store()
                 self.mailbox.deliver()
+                self._delegation.flush()
             if self._give_up_at is not None:
                 self._router.turn_away(self._is_busy)
                 if not self._has_work():
@@ -85,7 +98,7 @@ class Loop:
             self._rest(is_lively=is_lively, has_more=has_more)
         self._router.close()
 
-    def _next_visitor(self) -> Calls | Tickets | None:
+    def _waiting_for_store(self) -> Calls | Tickets | None:
         if self._tickets.can_visit_store:
             return self._tickets
         return self._calls if self._calls.can_visit_store else None

@@ -20,6 +20,7 @@ from sayso.tools.cli.output import tell
 @click.option("--world", type=FILE, help="A model from `sayso world train`. Default: the built-in one.")
 @click.option("--second-opinion", metavar="MODEL", help="A speaker model in ONNX: a file, a folder or a hub name.")
 @click.option("--false-accept-rate", metavar="RATE", help="The share of impostors to let in, at most (0.01).")
+@click.option("--cores", metavar="N", help="Score calls on this many cores (1).")
 @click.option("--metrics-port", metavar="PORT", help="Serve Prometheus metrics on this port of 127.0.0.1.")
 @settings_options
 def serve(**flags: Any) -> None:
