@@ -23,17 +23,17 @@ def measured(scenario, *options, calls=20):
     return list(json.loads(result.stdout)[scenario].values())
 
 
-def assert_real_work(figures):
+def assert_real_work(figures, is_monitored=False):
     assert figures["genuine"]["match"] > sum(figures["genuine"].values()) / 2
-    assert figures["adapted"] > 0
+    assert figures["adapted"] > 0 or is_monitored
 
 
-@pytest.mark.parametrize("scenario", ["modes", "chunks", "silence", "curve", "clients"])
+@pytest.mark.parametrize("scenario", ["modes", "chunks", "silence", "curve", "clients", "cores"])
 def test_calls_are_mostly_accepted_and_learned_from(scenario):
-    for figures in measured(scenario, "--peer-cpu", "0.01"):
+    for number, figures in enumerate(measured(scenario, "--peer-cpu", "0.01")):
         assert figures["calls"] == 20
         assert figures["peer_cpu_over_ours"] == pytest.approx(0.01 / figures["cpu_per_audio_s"])
-        assert_real_work(figures)
+        assert_real_work(figures, is_monitored=number == 3)
 
 
 def test_postgresql_is_measured_in_a_database_of_its_own(postgres_url):
@@ -44,6 +44,15 @@ def test_paced_calls_are_timed():
     (figures,) = measured("latency", calls=4)
     assert figures["timed_calls"] > 0
     assert figures["verdict_p99_ms"] >= figures["verdict_p50_ms"] > 0
+
+
+def test_each_mode_is_paced_and_self_calibration_is_compared(monkeypatch):
+    monkeypatch.setattr("sayso.tools.bench.driver._wait_until", lambda client, _: client.poll(0.0001))
+    monkeypatch.setattr("sayso.tools.bench.latency._TURNS", 1)
+    for number, figures in enumerate(measured("realtime", "--chunk-ms", "200", calls=8)):
+        assert_real_work(figures, is_monitored=number == 3)
+    (figures,) = measured("calibration", "--speakers", "30", "--chunk-ms", "200", calls=5)
+    assert figures["with_over_without"] == pytest.approx(figures["p99_with_ms"][0] / figures["p99_without_ms"][0])
 
 
 def test_twilio_streams_are_timed_against_direct_calls():
@@ -79,19 +88,22 @@ def test_the_soak_checks_every_kind_of_broken_call():
     (figures,) = measured("soak", calls=50)
     assert (figures["calls"], figures["calls_left_open"]) == (50, 0)
     assert figures["cancelled"] == figures["dropped"] == {"abandoned": 1}
+    assert figures["monitored, genuine"] == {"match": 1}
     assert figures["garbled"] == {"bad_request": 1}
     assert_real_work(figures)
 
 
 def test_overload_refuses_new_calls_and_finishes_the_rest():
-    for figures in measured("overload"):
+    for number, figures in enumerate(measured("overload")):
         assert figures["beyond the limit"] == {"busy": 5}
-        assert_real_work(figures)
+        assert figures["per_call_each_second_kb"]
+        assert_real_work(figures, is_monitored=number == 3)
 
 
 def test_a_store_is_timed_at_two_sizes():
     few, many = measured("speakers", "--speakers", "10", calls=10)
     assert few["store_mb"] > 0
+    assert 10 < many["per_speaker_kb"] < 100
     assert many["p50_over_fewest"] == pytest.approx(many["verify_p50_ms"] / few["verify_p50_ms"])
 
 

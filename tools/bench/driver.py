@@ -33,7 +33,11 @@ class Line:
         self.ended_at: float | None = None
         self._sent = 0
         self._tally = tally
-        self.call = client.stream(planned.speaker, planned.phrase, planned.encoding)
+        self.call: Any
+        if planned.is_monitored and isinstance(client, Client):
+            self.call = client.monitor(planned.speaker, planned.encoding)
+        else:
+            self.call = client.stream(planned.speaker, planned.phrase, planned.encoding)
         self.call.when_done(self.settle)
 
     def send(self, size: int) -> None:
@@ -42,8 +46,14 @@ class Line:
         if self._sent == len(self.planned.audio):
             self.ended_at = time.perf_counter()
         self.call.send(chunk)
+        if self.planned.is_ungathered:
+            self.call.flush()
         if self.ended_at is not None and self.planned.ending != "drop":
             (self.call.end if self.planned.ending == "finish" else self.call.cancel)()
+
+    def send_short_of_the_end(self, size: int) -> None:
+        if self._sent + size < len(self.planned.audio):
+            self.send(size)
 
     def settle(self) -> None:
         """Wait for the answer, unless it has come."""

@@ -21,8 +21,9 @@ from sayso.tools.bench.throughput import cost, prepared
 _SOAK_CALLS = 10_000
 _SOAK_IDLE_SECONDS = 5
 _FAULT_EVERY = 10
+_MONITOR_EVERY = 50
 _MEMORY_READINGS = 10
-_HALF_A_CALL_MS = 3000  # free speech is decided after about twice this, however long its take
+_SECONDS_WATCHED = 12
 _LIMIT_OVER_CONCURRENT = 10  # the default 200 then gives the daemon's default limit
 
 
@@ -34,14 +35,18 @@ def soak(options: Options) -> Report:
         _Garbler(daemon.client.endpoint) as garbler,
     ):
         plan = Callers(daemon, voices, names_needed(voices, total, options.concurrent)).plan()
-        memory = []
+        talking = talkers("monitor", options.manifest)
+        names = names_needed(talking, total // _MONITOR_EVERY, options.concurrent // _FAULT_EVERY + 1)
+        monitors, memory = Callers(daemon, talking, names, "talker").plan(monitored=True), []
 
         def calls() -> Iterator[Planned]:
             faults = cycle(["cancelled", "dropped", "unknown speaker", "unknown encoding", "garbled"])
             for index, planned in enumerate(islice(plan, total), 1):
                 if index % max(1, total // _MEMORY_READINGS) == 0:
                     memory.append(daemon.resident_mb())
-                if index % _FAULT_EVERY != _FAULT_EVERY // 2:
+                if index % _MONITOR_EVERY == 1:
+                    yield replace(followed := next(monitors), kind=f"monitored, {followed.kind}")
+                elif index % _FAULT_EVERY != _FAULT_EVERY // 2:
                     yield planned
                 elif (fault := next(faults)) == "garbled":
                     garbler.send(index)
@@ -55,7 +60,7 @@ def soak(options: Options) -> Report:
         figures["wrong_replies"] += garbler.answered - garbler.refused
         figures["missing_replies"] += garbler.sent - garbler.answered
         yield (
-            f"{total:,} calls, a tenth of them broken",
+            f"{total:,} calls, a tenth of them broken and a fiftieth monitored",
             {"wall_s": time.perf_counter() - started, "resident_over_time_mb": memory}
             | figures
             | {"garbled": {"bad_request": garbler.refused}, "calls_left_open": daemon.client.status().live_calls},
@@ -121,16 +126,19 @@ def _overloaded(options: Options, mode: str) -> Report:
             replace(planned, kind="beyond the limit", must_end_in="busy") for planned in calls[: options.concurrent]
         ]
         refusals = [timed(lambda one: Line(daemon.client, one, tally).settle(), planned) for planned in extra]
-        for line in lines:
-            line.send(min(len(line.planned.audio) // 2, _HALF_A_CALL_MS * BYTES_PER_MS))
-        catch_up(daemon.client)
+        readings = []
+        for _ in range(_SECONDS_WATCHED):
+            for line in lines:
+                line.send_short_of_the_end(1000 * BYTES_PER_MS)
+            catch_up(daemon.client)
+            if daemon.client.status().live_calls > limit // 2:
+                readings.append(1000 * (daemon.resident_mb() - idle_mb) / limit)
         full_mb = daemon.resident_mb()
-        live = daemon.client.status().live_calls
         for line in lines:
             line.send(len(line.planned.audio))
         for line in lines:
             line.settle()
-        memory = {"live_calls": live, "resident_mb": full_mb, "per_live_call_kb": 1000 * (full_mb - idle_mb) / live}
+        memory = {"resident_mb": full_mb, "per_call_each_second_kb": readings}
         yield (
             f"{mode}: at a limit of {limit:,} calls",
             memory | percentiles("refusal", refusals) | tally.figures(),

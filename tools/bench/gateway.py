@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 from urllib.parse import urlsplit
 
 from sayso.client import Call, Client, Result
@@ -28,7 +29,7 @@ class _LateTally(Tally):
 
     _unread: list[tuple[Planned, Callable[[], Result], int | None]] = field(default_factory=list)
 
-    def add(self, planned: Planned, answer: Callable[[], Result], sent_bytes: int | None = None) -> None:
+    def add(self, planned: Planned, answer: Callable[[], Any], sent_bytes: int | None = None) -> None:
         self._unread.append((planned, answer, sent_bytes))
 
     def read_results(self) -> None:

@@ -5,8 +5,8 @@ import os
 import statistics
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
-from itertools import count
+from functools import cache, partial
+from itertools import count, islice
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -21,11 +21,13 @@ from sayso.tools.bench.callers import BYTES_PER_MS, ENCODING, Callers, Planned, 
 from sayso.tools.bench.driver import drive
 from sayso.tools.bench.options import Figures, Options, Report
 from sayso.tools.bench.process import PATIENCE_SECONDS, Daemon, running_daemon
-from sayso.tools.bench.speech import talkers
+from sayso.tools.bench.speech import MODES, talkers
 from sayso.tools.bench.tally import Tally, percentiles, timed
 from sayso.tools.bench.throughput import cost, prepared
 
 _CALLS = 800
+_ROUNDS = 4  # calls on each line
+_TURNS = 3
 _HOUR_BYTES = 3_600_000 * BYTES_PER_MS
 
 Chore = Callable[[Client, Settings, int], None]  # one round of other work, given its number
@@ -35,6 +37,32 @@ def latency(options: Options) -> Report:
     with running_daemon(options) as daemon:
         calls = prepared(daemon, options, options.calls or _CALLS, edit=ending_with_speech)
         yield f"{options.concurrent} calls in real time", paced(daemon, options, calls) | _flush_time(daemon.folder)
+
+
+def realtime(options: Options) -> Report:
+    for mode in MODES:
+        with running_daemon(options) as daemon:
+            rounds = _ROUNDS if mode in ("phrase", "prompt") else _ROUNDS // 2  # free speech goes on for longer
+            calls = prepared(daemon, options, options.calls or rounds * options.concurrent, mode)
+            run = partial(drive, daemon.client, calls, options.concurrent, options.chunk_ms, paced=True)
+            yield f"{mode}: {options.concurrent} calls in real time", cost(daemon, run)
+
+
+def calibration(options: Options) -> Report:
+    """One large store is served without self-calibration and with it, by turns."""
+    size = options.calls or _CALLS
+    with running_daemon(options) as first:
+        plan = Callers(first, talkers("phrase", options.manifest), options.speakers).plan(ending_with_speech)
+        first.stop()
+        p99s: dict[bool, list[float]] = {False: [], True: []}
+        for is_on in (False, True) * _TURNS:
+            with running_daemon(options, state=first.settings.state, self_calibrate=is_on) as daemon:
+                drive(daemon.client, islice(plan, options.concurrent // 10), 1, 1000)
+                figures = paced(daemon, options, list(islice(plan, size)))
+                p99s[is_on].append(figures["verdict_p99_ms"])
+    without, within = map(statistics.median, p99s.values())
+    summary = {"p99_without_ms": p99s[False], "p99_with_ms": p99s[True], "with_over_without": within / without}
+    yield f"self-calibration among {options.speakers:,} speakers", summary | figures
 
 
 def interference(options: Options) -> Report:

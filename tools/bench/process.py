@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -34,8 +35,13 @@ class Daemon:
     client: Client
     ready_s: float
 
+    def stop(self) -> None:
+        """Leave its state to another daemon."""
+        os.kill(self.pid, signal.SIGKILL)
+        os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT)
+
     def cpu_seconds(self) -> float:
-        return cpu_seconds(self.pid)
+        return sum(map(cpu_seconds, [self.pid, *_children(self.pid)]))
 
     def resident_mb(self) -> float:
         return resident_mb(self.pid)
@@ -45,6 +51,10 @@ def cpu_seconds(pid: int) -> float:
     """User and system time of every thread."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def _children(pid: int) -> list[int]:
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
 def resident_mb(pid: int) -> float:
@@ -64,10 +74,13 @@ def running_daemon(options: Options, *, tcp: str = "", cold: bool = False, **cho
     if sys.platform != "linux":
         raise Refusal("unsupported", "The benchmarks read the daemon's CPU time and memory from Linux's /proc.")
     with scratch_folder() as folder:
-        endpoint, log = f"ipc://{folder}/state/sayso.sock", folder / "daemon.log"
+        endpoint, log = f"ipc://{folder}/sayso.sock", folder / "daemon.log"
         given = {"state": folder / "state", "listen": f"{endpoint},{tcp}" if tcp else endpoint, "world": options.world}
+        given |= {"second_opinion": options.second_opinion, "cores": options.cores}
         variables = {
-            f"SAYSO_{name.upper()}": str(value) for name, value in (_UNCAPPED | given | chosen).items() if value
+            f"SAYSO_{name.upper()}": str(value)
+            for name, value in (_UNCAPPED | given | chosen).items()
+            if value is not None
         }
         kernels = {"NUMBA_CACHE_DIR": str(folder / "kernels")} if cold else {}
         started = time.perf_counter()

@@ -14,7 +14,7 @@ from sayso.tools.audio import read_audio
 from sayso.tools.lists.tables import read_table
 from sayso.tools.simulation.voices import say
 
-MODES = ("phrase", "prompt", "free")
+MODES = ("phrase", "prompt", "free", "monitor")
 PHRASE = "my voice says so"
 ENROLMENT_TAKES = 3
 SYNTHETIC_VOICES = 10
@@ -38,6 +38,8 @@ class Talker:
 
 @cache
 def talkers(mode: str, manifest: Path | None) -> list[Talker]:
+    if mode == "monitor":
+        return talkers("free", manifest)
     if manifest is None:
         return [_synthetic(mode, voice) for voice in range(SYNTHETIC_VOICES)]
     choose = {"phrase": _longest_phrase, "prompt": _prompts, "free": _free_speech}[mode]

@@ -1,7 +1,9 @@
 """What grows with the store: calls, enrolment and queries among few speakers and many, then export and backup."""
 
+import sqlite3
 import statistics
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from itertools import islice
 
@@ -27,12 +29,19 @@ def speakers(options: Options) -> Report:
     for count in sorted((_FEW_SPEAKERS, options.speakers)):
         with running_daemon(options) as daemon:
             callers = Callers(daemon, talkers("phrase", options.manifest), count)
+            stored_kb = _database_kb(daemon) / count
             figures = _verify_files(daemon, callers, options.calls or _CALLS) | _requests(daemon, callers)
             few = few or figures
             ratios = {f"{p}_over_fewest": figures[f"verify_{p}_ms"] / few[f"verify_{p}_ms"] for p in ("p50", "p99")}
             size_mb = sum(file.stat().st_size for file in daemon.settings.state.iterdir()) / 1e6
-            sizes = {"resident_mb": daemon.resident_mb(), "store_mb": size_mb}
+            sizes = {"resident_mb": daemon.resident_mb(), "store_mb": size_mb, "per_speaker_kb": stored_kb}
             yield f"{count:,} speakers", (ratios if figures is not few else {}) | figures | sizes
+
+
+def _database_kb(daemon: Daemon) -> float:
+    with closing(sqlite3.connect(daemon.settings.database)) as database:
+        [(size,)] = database.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+    return float(size / 1000)
 
 
 def _verify_files(daemon: Daemon, callers: Callers, calls: int) -> Figures:

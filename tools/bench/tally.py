@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sayso.client import Result, SaysoError
+from sayso.client.replies import Change
 from sayso.tools.bench.callers import BYTES_PER_MS, Planned
 from sayso.tools.bench.options import Figures
 
@@ -26,7 +27,7 @@ class Tally:
     def calls(self) -> int:
         return sum(reasons.total() for reasons in self.reasons.values())
 
-    def add(self, planned: Planned, answer: Callable[[], Result], sent_bytes: int | None = None) -> None:
+    def add(self, planned: Planned, answer: Callable[[], Result | list[Change]], sent_bytes: int | None = None) -> None:
         """Count the call that `answer` concludes."""
         seconds = (len(planned.audio) if sent_bytes is None else sent_bytes) / BYTES_PER_MS / 1000
         self.audio_s += seconds
@@ -36,8 +37,11 @@ class Tally:
             reason, is_right = error.reason, error.reason in (planned.must_end_in, "timeout")
             self.missing += reason == "timeout"
         else:
-            reason, is_right = result.reason, _is_right(planned, result, seconds)
-            self.adapted += result.adapted
+            if isinstance(result, Result):
+                reason, is_right = result.reason, _is_right(planned, result, seconds)
+                self.adapted += result.adapted
+            else:
+                reason, is_right = result[-1].reason, _are_right(result, seconds)
         self.wrong += not is_right
         self.reasons.setdefault(planned.kind, Counter())[reason] += 1
 
@@ -61,6 +65,13 @@ def _is_right(planned: Planned, result: Result, seconds: float) -> bool:
         and (math.isfinite(result.score) if result.score is not None else not accepted)
         and (result.quality is None or result.quality.speech_s <= seconds)
     )
+
+
+def _are_right(changes: list[Change], seconds: float) -> bool:
+    """Whether these can be a monitored call's changes."""
+    times = [change.at_s for change in changes]
+    in_order = changes[0].state == "listening" and times == sorted(times) and times[-1] <= seconds + 0.01
+    return in_order and all((change.state == "verified") == (change.reason == "match") for change in changes)
 
 
 def timed(action: Callable[..., object], *arguments: object) -> float:

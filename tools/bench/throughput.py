@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -24,6 +25,7 @@ from sayso.tools.bench.tally import Tally
 
 _CALLS = 1000
 _WARM_UP_CALLS = 10
+_LONG_CHUNK_MS = 200  # so that the client leaves the cores to the daemon
 _SILENCE_SECONDS = 20
 
 
@@ -39,9 +41,21 @@ def modes(options: Options) -> Report:
 
 
 def chunks(options: Options) -> Report:
-    for chunk_ms in (10, 1000):
+    for chunk_ms in (10, 20, 1000):
         with running_daemon(options) as daemon:
-            yield f"{chunk_ms} ms chunks", _streamed(daemon, replace(options, chunk_ms=chunk_ms))
+            calls = [replace(each, is_ungathered=True) for each in prepared(daemon, options, options.calls or _CALLS)]
+            run = partial(drive, daemon.client, calls, options.concurrent, chunk_ms)
+            yield f"{chunk_ms} ms chunks, each in a frame of its own", cost(daemon, run)
+
+
+def cores(options: Options) -> Report:
+    rates = []
+    for count in (1, max(options.cores, 2)):
+        with running_daemon(replace(options, cores=count)) as daemon:
+            calls, started = prepared(daemon, options, options.calls or 3 * _CALLS), time.perf_counter()
+            figures = cost(daemon, partial(drive, daemon.client, calls, options.concurrent, _LONG_CHUNK_MS))
+            rates.append(figures["audio_s"] / (time.perf_counter() - started))
+            yield f"cores = {count}", {"audio_s_per_s": rates[-1], "over_one_core": rates[-1] / rates[0]} | figures
 
 
 def silence(options: Options) -> Report:
@@ -89,7 +103,8 @@ def prepared(
 ) -> list[Planned]:
     """Fill the store, warm the daemon up, and make the audio of `calls` further calls."""
     voices = talkers(mode, options.manifest)
-    plan = Callers(daemon, voices, names_needed(voices, calls + _WARM_UP_CALLS, options.concurrent)).plan(edit)
+    names = names_needed(voices, calls + _WARM_UP_CALLS, options.concurrent, matured=bool(options.second_opinion))
+    plan = Callers(daemon, voices, names).plan(edit, monitored=mode == "monitor")
     drive(daemon.client, islice(plan, _WARM_UP_CALLS), 1, 1000)
     return list(islice(plan, calls))
 

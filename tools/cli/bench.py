@@ -18,7 +18,10 @@ SCENARIOS = {
     "curve": "throughput",
     "clients": "throughput",
     "postgresql": "throughput",
+    "cores": "throughput",
+    "realtime": "latency",
     "latency": "latency",
+    "calibration": "latency",
     "interference": "latency",
     "gateway": "gateway",
     "speakers": "storage",
@@ -36,11 +39,15 @@ _POSITIVE = click.FloatRange(0, min_open=True)
 @click.command()
 @click.argument("scenarios", nargs=-1, type=click.Choice([*SCENARIOS, "all"]), metavar="[SCENARIO]...")
 @click.option("--world", type=EXISTING_FILE, help="Use this world in place of the built-in one.")
+@click.option("--second-opinion", metavar="MODEL", help="Give the daemons this speaker model in ONNX.")
+@click.option("--cores", type=click.IntRange(1, 16), help="The daemons' setting of that name.  [default: 1]")
 @click.option("--manifest", type=EXISTING_FILE, help="Real speech, not synthetic: audio, speaker, phrase, session.")
 @click.option("--calls", type=click.IntRange(1), help="Calls in each measurement (takes, for train).")
 @click.option("--concurrent", type=click.IntRange(1, 1000), help="Calls at once.  [default: 200]")
 @click.option("--chunk-ms", type=click.IntRange(1, 1000), help="Audio in each message.  [default: 20]")
-@click.option("--speakers", type=click.IntRange(2), help="The large store of `speakers`.  [default: 100000]")
+@click.option(
+    "--speakers", type=click.IntRange(2), help="The large store of `speakers` and `calibration`.  [default: 100000]"
+)
 @click.option("--trials", type=click.IntRange(1), help="The long list of `score`.  [default: 1000000]")
 @click.option("--postgresql", metavar="URL", help="A server on which `postgresql` may create and drop a database.")
 @click.option("--peer-cpu", type=_POSITIVE, help="Another verifier's CPU seconds per audio second, for ratios.")
@@ -53,11 +60,14 @@ def bench(
 
     \b
     cpu           CPU per audio second, and memory (the default)
-    modes         the same for phrases, prompts and free speech
+    modes         the same for phrases, prompts, free speech and monitors
+    realtime      the same four, paced as calls are
     chunks, silence, curve, clients, postgresql
                   the same, with one thing changed
+    cores         audio scored each second, on one core and on more
     latency       last chunk to verdict, in real time
     interference  the same during enrolment, backups and uploads
+    calibration   the same with self-calibration and without, in a large store
     gateway       the same through Twilio streams; needs the extra `web`
     speakers      few enrolled speakers against many
     store         list, audit, export and backup
