@@ -6,6 +6,9 @@ trait such as sex rules the cosine.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
+from itertools import islice
+from operator import add
 from typing import Self
 
 import numpy as np
@@ -17,6 +20,7 @@ from sayso.models.frontend.features import FrontEnd
 from sayso.models.scoring.projection import CUES, Projection, split
 
 _COMMON_AXES = 8
+_BATCHES_AT_ONCE = 32
 _SHARED_PRIOR = 5.0  # the weight of takes at which half of a Gaussian's mean offset is believed
 
 
@@ -32,6 +36,11 @@ class Scatter:
     @classmethod
     def of(cls, repetitions: Iterable[tuple[Statistics, AnyHmm]]) -> Self:
         """From batches of raw takes, each batch one speaker's takes of one phrase."""
+        remaining = iter(repetitions)
+        return reduce(add, map(cls._of_some, iter(lambda: list(islice(remaining, _BATCHES_AT_ONCE)), [])))
+
+    @classmethod
+    def _of_some(cls, repetitions: Iterable[tuple[Statistics, AnyHmm]]) -> Self:
         rows = []
         for raw, hmm in repetitions:
             weights, means, offsets = split(raw, hmm, Projection.half_weight_frames)

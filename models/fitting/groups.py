@@ -1,8 +1,10 @@
 """Labelled takes, aligned and sorted into groups within which any voiceprint can be tried against any take."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 from typing import Self
 
 import numpy as np
@@ -18,22 +20,26 @@ from sayso.models.world import World
 CUSTOM_HMM_TAKES = 2
 _IMPOSTORS, _TAKES_PER_IMPOSTOR = 12, 4  # for each custom phrase, so that the work grows no faster than the takes
 _FREE_LENGTHS_S = (1, 1.5, 2, 3, 5, 8)
+_HEADROOM = 64  # for the sums of a long take
 
 
 @dataclass(frozen=True)
 class AnalysedTake:
     speaker: str
     phrase: str
-    whole: Take
+    whole: Callable[[], Take]  # which may have to analyse the audio again
 
 
-@dataclass(frozen=True)
 class Takes:
-    """One speaker's part of a group."""
+    """One speaker's part of a group. Raw statistics are most of training's memory, so they are held in 16 bits."""
 
-    raw: Statistics
-    snr_db: Floats
-    fits: Floats
+    def __init__(self, raw: Statistics, snr_db: Floats, fits: Floats) -> None:
+        self._raw = raw.like((raw.values / _HEADROOM).astype(np.float16))
+        self.snr_db, self.fits = snr_db, fits
+
+    @property
+    def raw(self) -> Statistics:
+        return self._raw.like(np.multiply(self._raw.values, _HEADROOM, dtype=np.float32))
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,7 @@ class Group:
 
     def centred(self, among: Collection[str]) -> Self:
         """This group with its world voices measured from these speakers alone."""
-        total = Statistics.stack([self.speakers[name].raw.total() for name in self.claimants(among)]).total()
+        total = reduce(add, (self.speakers[name].raw.total() for name in self.claimants(among)))
         origins = (total.sums + 1e-3 * self.hmm.origins) / (total.counts[:, None] + 1e-3)
         return replace(self, hmm=replace(self.hmm, origins=origins))
 
@@ -71,7 +77,7 @@ def custom_groups(world: World, takes: Sequence[AnalysedTake]) -> Iterator[Group
     names = list(speakers)
     for index, (owner, own) in enumerate(speakers.items()):
         if len(own) > CUSTOM_HMM_TAKES:
-            first = [take.whole.segments for take in own[:CUSTOM_HMM_TAKES]]
+            first = [take.whole().segments for take in own[:CUSTOM_HMM_TAKES]]
             custom = world.background.custom_hmm(
                 custom_states(first, world.background, world.front_end.frame_s, world.state_s)
             )
@@ -86,9 +92,11 @@ def free_group(world: World, takes: Sequence[AnalysedTake]) -> Group:
     rng = np.random.default_rng(0)
     speakers = {}
     for name, own in by_speaker(takes).items():
-        raw = [take.whole.free() for take in own]
+        raw, noise = zip(
+            *((whole.free(), whole.quality.snr_db) for whole in (take.whole() for take in own)), strict=True
+        )
         runs = list(runs_of(raw, rng.choice(_FREE_LENGTHS_S, len(raw)).tolist()))
-        snr_db = np.array([np.mean([take.whole.quality.snr_db for take in own[run]]) for run in runs])
+        snr_db = np.array([np.mean(noise[run]) for run in runs])
         joined = Statistics.stack([Statistics.stack(raw[run]).total() for run in runs])
         speakers[name] = Takes(joined, snr_db, np.zeros(len(runs)))
     return Group("", world.background.speech, speakers)
@@ -114,8 +122,8 @@ def _sorted_by(takes: Iterable[AnalysedTake], label: str) -> dict[str, list[Anal
 def _aligned(hmm: Hmm, speakers: dict[str, list[AnalysedTake]]) -> dict[str, Takes]:
     aligned = {}
     for name, takes in speakers.items():
-        results = [(take.whole.aligned(hmm.gaussians), take) for take in takes]
-        if kept := [(result.words[0], take.whole.quality.snr_db, result.fit) for result, take in results if result]:
+        results = ((whole.aligned(hmm.gaussians), whole) for whole in (take.whole() for take in takes))
+        if kept := [(result.words[0], whole.quality.snr_db, result.fit) for result, whole in results if result]:
             raw, snr_db, fits = zip(*kept, strict=True)
             aligned[name] = Takes(Statistics.stack(raw), np.array(snr_db), np.array(fits))
     return aligned

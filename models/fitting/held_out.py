@@ -45,10 +45,12 @@ def held_out_blocks(
     held_out: Collection[str],
     rng: np.random.Generator,
     cohorts: bool = False,
+    most: int | None = None,
 ) -> Iterator[Block]:
     """Trials of each group, and of prompts made up from the groups that are single words.
 
-    With `cohorts`, each block's cohort is drawn from the speakers not held out; otherwise it is the HMMs' own.
+    With `cohorts`, each block's cohort is drawn from the speakers not held out; otherwise it is the HMMs' own. Of
+    each group, `most` speakers are tried at most.
     """
     words = [group for group in groups if group.phrase and _typical_s(group) < _LONGEST_WORD_S]
     prompts = []
@@ -58,6 +60,8 @@ def held_out_blocks(
             prompts.append([like[index] for index in rng.permutation(len(like))[: rng.choice(_PROMPT_WORDS)]])
     for chain in [[group] for group in groups] + prompts:
         present = [name for name in chain[0].speakers if name in held_out]
+        if most and len(present) > most:
+            present = [present[index] for index in rng.permutation(len(present))[:most]]
         for start in range(0, len(present), _BLOCK_SPEAKERS):
             if block := _block(chain, backend, present[start : start + _BLOCK_SPEAKERS], rng):
                 others = chain[0].speakers.keys() - held_out

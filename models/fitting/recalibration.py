@@ -9,7 +9,8 @@ from sayso.dsp.kernel import single_threaded
 from sayso.dsp.refusal import Refusal
 from sayso.models.fitting import held_out
 from sayso.models.fitting.groups import AnalysedTake, Group, by_phrase, custom_groups, trained_group
-from sayso.models.fitting.training import LabelledTake, Reporter, free_groups, hear
+from sayso.models.fitting.labelled import Labelled, Reporter, hear
+from sayso.models.fitting.training import free_groups
 from sayso.models.world import CUSTOM, FREE, TRAINED, World
 
 LEAST_SPEAKERS = 15
@@ -35,7 +36,7 @@ class Evidence:
 
 
 @single_threaded
-def recalibrate(world: World, takes: Sequence[LabelledTake], progress: Reporter) -> tuple[World, list[Evidence]]:
+def recalibrate(world: World, takes: Sequence[Labelled], progress: Reporter) -> tuple[World, list[Evidence]]:
     """The world with every kind of trial refitted for which there is enough evidence. Raises Refusal if none."""
     scorers, found = dict(world.scorers), []
     for kind, groups in _groups(world, hear(world, takes, progress)).items():

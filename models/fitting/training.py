@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -28,9 +27,8 @@ from sayso.models.fitting.groups import (
     trained_group,
 )
 from sayso.models.fitting.held_out import Block
+from sayso.models.fitting.labelled import Labelled, Reporter, hear
 from sayso.models.frontend.features import FrontEnd
-from sayso.models.frontend.recording import record
-from sayso.models.phrase_text import canonical_phrase
 from sayso.models.scoring.backend import Backend
 from sayso.models.scoring.likelihood import LikelihoodRatio
 from sayso.models.scoring.projection import Projection
@@ -47,18 +45,12 @@ PAPER_FREE_SCORING = ("normal", "zt")
 _PAPER_GAUSSIANS = 256
 _PAUSE_GAUSSIANS = 4
 _BACKGROUND_FLOOR = 0.5
-_BACKGROUND_TAKES = 3000
+_BACKGROUND_TAKES, _HMM_TAKES = 3000, 500  # more add time and memory, and no accuracy
+_TRIED_IN_A_FOLD = 10  # speakers of each phrase, likewise
 _OWN_FIT_NATS = 18.0  # an HMM trained on n speakers fits them better than others by about this, over n
 _FOLDS, _SHUFFLES = 3, 3
 
 Fit = Callable[[Sequence[Group], Collection[str]], Backend]
-Reporter = Callable[[str, int, int], None]  # the stage, steps done, steps in all
-
-
-class LabelledTake(NamedTuple):
-    samples: Floats
-    speaker: str
-    phrase: str
 
 
 @dataclass(frozen=True)
@@ -72,7 +64,7 @@ PRESETS = {"default": Preset(0.8, 8), "paper": Preset(0.5, 4)}
 
 @single_threaded
 def train_world(
-    takes: Sequence[LabelledTake],
+    takes: Sequence[Labelled],
     preset: str = "default",
     mixtures: int = 1,
     progress: Reporter | None = None,
@@ -89,27 +81,18 @@ def train_world(
     if not groups:
         least = PRESETS[preset].least_speakers
         raise Refusal("too_few_speakers", f"Training needs a phrase that {least} speakers or more each say twice.")
+    free = free_groups(base, heard) if preset == "paper" else []
+    del heard  # the takes' memory is needed for the trials
     fit = partial(fit_projection, base.front_end) if preset == "default" else fit_gamma
     blocks, backend = cross_validate(groups, fit, speaker_folds(groups), norm != "none", progress, centre=True)
     optimism = _OWN_FIT_NATS / min(len(group.speakers) for group in groups)
     scorer = held_out.calibrated(blocks, groups, Comparison(backend, method, norm), preset == "default", optimism)
     phrases = {group.phrase: _with_cohort(group, scorer) for group in groups}
     world = replace(base, phrases=phrases, scorers=base.scorers | {TRAINED: scorer})
-    return (_with_gmm_ubm(world, heard, progress) if preset == "paper" else world).saved()
+    return (_with_gmm_ubm(world, free, progress) if free else world).saved()
 
 
-def hear(world: World, takes: Sequence[LabelledTake], progress: Reporter) -> list[AnalysedTake]:
-    """The takes that hold speech, through the world's front end."""
-    heard = []
-    for done, take in enumerate(takes, 1):
-        whole = record(world, take.samples)
-        if whole.segments:
-            heard.append(AnalysedTake(take.speaker, canonical_phrase(take.phrase), whole))
-        progress("Listening", done, len(takes))
-    return heard
-
-
-def paper_base(takes: Sequence[LabelledTake]) -> World:
+def paper_base(takes: Sequence[Labelled]) -> World:
     """The paper's front end and a background model, with nothing yet to score by."""
     sample = (take.samples for take in takes[:: len(takes) // _BACKGROUND_TAKES + 1])
     return World(
@@ -140,7 +123,8 @@ def phrase_groups(
     for done, takes in enumerate(phrases.values(), 1):
         speakers = by_speaker(takes)
         if sum(len(own) > 1 for own in speakers.values()) >= preset.least_speakers:
-            segments = [take.whole.segments for own in speakers.values() for take in own]
+            ordered = [take for own in speakers.values() for take in own]
+            segments = [take.whole().segments for take in ordered[:: -(-len(takes) // _HMM_TAKES)]]
             states = train_states(segments, world.front_end.frame_s, world.state_s, mixtures, preset.variance_floor)
             mean_voice = world.background.speech.origins.mean(axis=0)
             group = trained_group(Hmm(states, np.tile(mean_voice, (len(states.means), 1))), takes)
@@ -175,7 +159,7 @@ def cross_validate(
     for done, fold in enumerate(folds, 1):
         known = everyone - fold
         own = [group.centred(known) for group in groups if group.claimants(known)] if centre else groups
-        blocks += held_out.held_out_blocks(own, fit(own, known), fold, rng, cohorts)
+        blocks += held_out.held_out_blocks(own, fit(own, known), fold, rng, cohorts, _TRIED_IN_A_FOLD)
         progress("Calibrating", done, len(folds))
     if len({bool(flag) for block in blocks for flag in np.unique(block.is_target)}) < 2:
         raise Refusal("too_few_speakers", "Too few speakers repeat the same phrase to tell them apart.")
@@ -210,8 +194,7 @@ def pooled(free: Sequence[Group]) -> Group:
     return replace(free[0], speakers={name: own for group in free for name, own in group.speakers.items()})
 
 
-def _with_gmm_ubm(world: World, heard: Sequence[AnalysedTake], progress: Reporter) -> World:
-    groups = free_groups(world, heard)
+def _with_gmm_ubm(world: World, groups: Sequence[Group], progress: Reporter) -> World:
     try:
         folds = speaker_folds(groups)[:_FOLDS]
         blocks, backend = cross_validate(groups, fit_gmm_ubm, folds, True, progress)

@@ -5,7 +5,8 @@ from functools import cache
 from sayso.daemon.engine.attempt import Attempt
 from sayso.daemon.engine.enrolment import enrol
 from sayso.daemon.engine.policy import Policy, unless_replayed
-from sayso.models.fitting.training import LabelledTake, train_world
+from sayso.models.fitting.labelled import LabelledTake
+from sayso.models.fitting.training import train_world
 from sayso.models.world import World
 from sayso.tools.simulation.voices import say
 

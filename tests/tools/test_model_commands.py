@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 from speech import PHRASE, WORDS, labelled_takes, verify, voiceprint_of, world_of
 
-from sayso.models.fitting.training import LabelledTake
+from sayso.models.fitting.labelled import LabelledTake
 from sayso.models.scoring.phrase import Phrase
 from sayso.models.world import World
 from sayso.tools.audio import read_audio, wav_bytes

@@ -24,11 +24,11 @@ def calibrate(manifest: Path, world_file: Path | None, out: Path, as_json: bool)
     """
     from sayso.models.fitting.recalibration import recalibrate
     from sayso.models.world import World
-    from sayso.tools.lists.manifest import read_manifest
+    from sayso.tools.lists.manifest import listed_takes
 
     check_out(out, manifest)
     with progress_bars() as progress:
-        world, found = recalibrate(World.load(world_file), read_manifest(manifest, phrases=False), progress)
+        world, found = recalibrate(World.load(world_file), listed_takes(manifest, phrases=False), progress)
     out.write_bytes(world.data)
     header = ["for", "speakers", "genuine trials", "impostor trials", "false accepts before", "refitted"]
     rows = [

@@ -28,10 +28,10 @@ def train(manifest: Path, out: Path, preset: str, mixtures: int, scoring: str, n
     """
     from sayso.models.fitting.training import PRESETS, train_world
     from sayso.models.phrase_text import canonical_phrase
-    from sayso.tools.lists.manifest import read_manifest
+    from sayso.tools.lists.manifest import listed_takes
 
     check_out(out, manifest)
-    takes = read_manifest(manifest)
+    takes = listed_takes(manifest)
     with progress_bars() as progress:
         trained = train_world(takes, preset, mixtures, progress, scoring, norm)
     out.write_bytes(trained.data)

@@ -10,6 +10,7 @@ from sayso.models.alignment.hmm import Hmm
 from sayso.models.alignment.statistics import Statistics
 from sayso.models.fitting import held_out, training
 from sayso.models.fitting.groups import Group
+from sayso.models.fitting.labelled import hear
 from sayso.models.scoring.backend import Backend
 from sayso.models.scoring.free_speech import joined_for_enrolment
 from sayso.models.scoring.scorer import METHODS, NORMS, Comparison
@@ -23,7 +24,7 @@ def reproduce(corpus: Path) -> Iterator[str]:
     """Free speech: the single words of calls 1 to 5 enrol, and the phrases of later calls test."""
     takes = read_manifest(corpus / "world.tsv")
     for world in (training.paper_base(takes), World.builtin()):
-        groups = training.free_groups(world, training.hear(world, takes, lambda *_: None))
+        groups = training.free_groups(world, hear(world, takes, lambda *_: None))
         speakers = training.pooled(groups).speakers
         calls = read_calls(corpus / "calls.tsv", world)
         backends: dict[str, Backend] = {}

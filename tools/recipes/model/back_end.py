@@ -15,7 +15,7 @@ from sayso.dsp.arrays import Floats
 from sayso.models.fitting import held_out, training
 from sayso.models.fitting.discriminants import Scatter, Shape
 from sayso.models.fitting.held_out import Block
-from sayso.models.fitting.training import LabelledTake
+from sayso.models.fitting.labelled import LabelledTake, hear
 from sayso.models.frontend.features import FrontEnd
 from sayso.models.frontend.network import Network
 from sayso.models.scoring.projection import Projection
@@ -78,7 +78,7 @@ def fit_world(network: Network, corpus: Corpus) -> tuple[World, dict[str, list[T
     ).saved()
 
     def heard(takes: Sequence[LabelledTake]) -> dict[str, list[Population]]:
-        return populations(world, training.hear(world, takes, corpus.progress), corpus.languages())
+        return populations(world, hear(world, takes, corpus.progress), corpus.languages())
 
     noisy, clean = heard(calls), heard(corpus.clean_calls())
     fitter = Fitter(world, list(_scatters(noisy, clean, heard(corpus.mood_calls()))))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sayso.dsp.arrays import RATE, Floats
-from sayso.models.fitting.training import LabelledTake, Reporter
+from sayso.models.fitting.labelled import LabelledTake, Reporter
 from sayso.tools.recipes.model.clips import Clip, is_held_out
 from sayso.tools.simulation.lines import IMPAIRMENTS, Lines
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sayso.dsp.arrays import Floats
-from sayso.models.fitting.training import LabelledTake, Reporter
+from sayso.models.fitting.labelled import LabelledTake, Reporter
 from sayso.tools.lists.manifest import read_manifest
 from sayso.tools.recipes.model import calls
 from sayso.tools.recipes.model.cache import cached

@@ -10,7 +10,7 @@ from scipy.ndimage import uniform_filter1d
 
 from sayso.dsp.arrays import RATE, Floats, Ints
 from sayso.dsp.spectrum import BANDS, HOP, WINDOW, log_mel
-from sayso.models.fitting.training import Reporter
+from sayso.models.fitting.labelled import Reporter
 from sayso.tools.recipes.model.clips import Clip
 from sayso.tools.simulation import sounds
 from sayso.tools.simulation.codecs import transcode

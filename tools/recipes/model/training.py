@@ -10,7 +10,7 @@ from torch import nn
 from torch.nn import functional
 
 from sayso.dsp.spectrum import BANDS
-from sayso.models.fitting.training import Reporter
+from sayso.models.fitting.labelled import Reporter
 from sayso.models.frontend.network import Network
 from sayso.tools.recipes.model.batches import NOBODY, Batch, Batches
 from sayso.tools.recipes.model.network import Design, Temporal, Tensor, Trainee, layer
