@@ -8,11 +8,12 @@ import numpy as np
 from sayso.daemon.engine.judge import Claim, Judge
 from sayso.daemon.engine.opinion import SecondOpinion
 from sayso.dsp.arrays import Floats
+from sayso.models.alignment.statistics import Statistics
 from sayso.models.frontend.regrouping import regrouped
 from sayso.models.frontend.take import Take
-from sayso.models.scoring.calibration import Calibration
 from sayso.models.scoring.phrase import Phrase
-from sayso.models.scoring.population import Pair, standardised
+from sayso.models.scoring.population import MeanVoices, Pair, standardised
+from sayso.models.scoring.scorer import Scorer
 from sayso.models.scoring.watchlist import voice_of
 
 SPEAKERS = 128  # whose takes are tried, however many are enrolled
@@ -31,10 +32,14 @@ class ImpostorScores(NamedTuple):
     raw: Floats
     conditions: Floats
     embeddings: Floats | None = None  # a second opinion's: the voiceprint's, and then each take's
+    voices: Floats | None = None  # our own mean voices, likewise
 
-    def pair(self, speaker: int, claimed: int, calibration: Calibration) -> Pair:
-        scores = standardised(calibration, calibration.score(self.raw, self.conditions), self.conditions)
-        return Pair(speaker, claimed, scores if self.same_words else scores + _OTHER_WORDS, self.embeddings)
+    def pair(self, speaker: int, claimed: int, text: str, scorer: Scorer) -> Pair:
+        """`text` is that of the speaker's `Phrase`."""
+        calibration, raw = scorer.calibration, np.array([self.raw, self.raw + scorer.comparison.mean_voice_weight])
+        scores, raised = standardised(calibration, calibration.score(raw, self.conditions), self.conditions)
+        voices = None if self.voices is None else MeanVoices(text, self.voices, raised - scores)
+        return Pair(speaker, claimed, scores if self.same_words else scores + _OTHER_WORDS, self.embeddings, voices)
 
 
 def probes(takes: Sequence[Take], free: bool) -> list[Take]:
@@ -57,16 +62,21 @@ def impostor_scores(
     found = []
     for take in takes:
         if same_words:
-            found += [(take, each.score, each.conditions) for each in Judge(phrase, [claim]).evidence(take)]
+            found += [
+                (take, each.score, each.conditions, each.spoken) for each in Judge(phrase, [claim]).evidence(take)
+            ]
         else:
             scored = phrase.score([claim], phrase.in_any_order(take), take.quality.snr_db)
-            found.append((take, scored.values[0], scored.conditions[0]))
+            found.append((take, scored.values[0], scored.conditions[0], []))
     if not found:
         return None
     scores, conditions = np.array([each[1] for each in found]), np.array([each[2] for each in found])
     offset, unit = (phrase.scorer.calibration.score(np.full(len(scores), raw), conditions) for raw in (0.0, 1.0))
-    embeddings = None
+    embeddings = voices = None
+    if same_words and phrase.scorer.comparison.mean_voice_weight:
+        spoken = [[word.part.statistics() for word in claim], *(each[3] for each in found)]
+        voices = np.array([phrase.mean_voices(Statistics.chain(words)) for words in spoken])
     # Its scores are not fused across phrases, since how much it owes to the words is not known.
     if opinion and same_words and (voice := opinion.voice(claim)) is not None:
         embeddings = np.array([voice, *(opinion.embed(each[0]) for each in found)])
-    return ImpostorScores(same_words, (scores - offset) / (unit - offset), conditions, embeddings)
+    return ImpostorScores(same_words, (scores - offset) / (unit - offset), conditions, embeddings, voices)

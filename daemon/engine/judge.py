@@ -13,6 +13,7 @@ from sayso.models.alignment.statistics import Statistics
 from sayso.models.frontend.caller import callers_part
 from sayso.models.frontend.take import Take
 from sayso.models.scoring import word_presence
+from sayso.models.scoring.centring import Centre
 from sayso.models.scoring.phrase import Phrase
 from sayso.models.scoring.projection import Projection
 from sayso.models.scoring.rival_words import least_lead
@@ -30,9 +31,11 @@ Claim = Sequence[Voiceprint]  # one speaker's, for each word in turn
 
 
 class Judge:
-    def __init__(self, phrase: Phrase, claims: Sequence[Claim], vocabularies: Sequence[Claim] = ()) -> None:
+    def __init__(
+        self, phrase: Phrase, claims: Sequence[Claim], vocabularies: Sequence[Claim] = (), centre: Centre | None = None
+    ) -> None:
         """For a prompt, `vocabularies` holds each claimed speaker's other words."""
-        self._phrase, self._claims = phrase, claims
+        self._phrase, self._claims, self._centre = phrase, claims, centre
         self._vocabularies = vocabularies or claims
 
     @cached_property
@@ -49,7 +52,7 @@ class Judge:
         obstacle = one_voice.in_call(take) if take.segments else one_voice.MUSIC
         take = take if take.segments else whole
         spoken = self._phrase.reduce([take.free()])
-        scores = self._phrase.score(self._claims, spoken, take.quality.snr_db)
+        scores = self._phrase.score(self._claims, spoken, take.quality.snr_db, centre=self._centre)
         each_claim = zip(scores.values.tolist(), scores.conditions, strict=True)
         return [Evidence(take, spoken, *each, obstacle=obstacle) for each in each_claim]
 
@@ -59,7 +62,7 @@ class Judge:
             return []
         take, alignment = found.take, found.alignment
         spoken = phrase.reduce(alignment.words)
-        scores = phrase.score(self._claims, spoken, take.quality.snr_db, alignment.fit)
+        scores = phrase.score(self._claims, spoken, take.quality.snr_db, alignment.fit, self._centre)
         assert scores.phrase is not None
         obstacle = CUT_OFF if starts_late(found, whole) else None
         fits = alignment.fit >= phrase.scorer.least_fit and self.aligner.shortfall < _ABSENT

@@ -14,7 +14,7 @@ from sayso.daemon.engine.policy import LEARNING_CAUTION, Policy
 from sayso.dsp.arrays import Floats
 from sayso.models.alignment.statistics import Statistics
 from sayso.models.frontend.take import Take
-from sayso.models.scoring.phrase import Phrase
+from sayso.models.scoring.phrase import Phrase, Scores
 from sayso.models.scoring.population import deviate, standardised
 from sayso.models.scoring.voiceprint import Voiceprint
 
@@ -92,7 +92,7 @@ class Monitor:
     def own_score(self) -> float:
         """The log-likelihood ratio of what has been found to be the speaker's, without any second opinion."""
         assert self.heard is not None
-        return float(self._phrase.score([[self._voiceprint]], [self.heard.spoken], self.heard.snr_db).values[0])
+        return float(self._scored(self._voiceprint, self.heard).values[0])
 
     def _gather(self, piece: Speech, score: float) -> None:
         if self.heard is None:
@@ -134,8 +134,12 @@ class Monitor:
             else self._policy.standardised_threshold(self._phrase.group, rate)
         )
 
+    def _scored(self, voiceprint: Voiceprint, speech: Speech) -> Scores:
+        centre = self._policy.centre(self._phrase)
+        return self._phrase.score([[voiceprint]], [speech.spoken], speech.snr_db, centre=centre)
+
     def _score(self, voiceprint: Voiceprint, speech: Speech) -> float:
-        scored = self._phrase.score([[voiceprint]], [speech.spoken], speech.snr_db)
+        scored = self._scored(voiceprint, speech)
         score = float(standardised(self._phrase.scorer.calibration, scored.values, scored.conditions)[0])
         if self._fusion and self._voice is not None and speech.opinion:
             score = self._fusion.standardised(score, self._voice, speech.opinion.sums[0] / speech.opinion.seconds)

@@ -12,6 +12,7 @@ from sayso.dsp.arrays import Floats
 from sayso.dsp.refusal import Refusal
 from sayso.models.frontend.caller import may_be_echo
 from sayso.models.frontend.take import Quality
+from sayso.models.scoring.centring import Centre
 from sayso.models.scoring.phrase import Phrase, TrialGroup
 from sayso.models.scoring.population import Tail, deviate, expected
 from sayso.models.scoring.replay import was_heard
@@ -60,10 +61,11 @@ class Policy:
     false_accept_rate: float = 0.01
     tails: Mapping[TrialGroup, Tail] = field(default_factory=dict)  # of the enrolled population's impostor scores
     opinion: SecondOpinion | None = None
+    centres: Mapping[TrialGroup, Mapping[str, Centre]] = field(default_factory=dict)  # of its voices, by phrase
 
     def __post_init__(self) -> None:
         if not 0 < self.false_accept_rate <= 0.1:
-            raise Refusal("bad_setting", "The false-accept rate must be above 0, and at most 0.1.")
+            raise Refusal("bad_settings", "The false-accept rate must be above 0, and at most 0.1.")
 
     def at_most(self, rate: float | None) -> "Policy":
         """A request can make the rate stricter, but never looser."""
@@ -72,6 +74,9 @@ class Policy:
     def for_attempt(self, failed: int) -> "Policy":
         """For an attempt of a call in which so many have failed already."""
         return replace(self, false_accept_rate=self.false_accept_rate * ATTEMPT_SHARES[failed])
+
+    def centre(self, phrase: Phrase) -> Centre | None:
+        return self.centres.get(phrase.group, {}).get(phrase.text)
 
     def thresholds(self, phrase: Phrase, conditions: Floats | Sequence[Floats]) -> list[Thresholds]:
         """For the trials with these conditions."""

@@ -27,7 +27,8 @@ class Trial:
         self, phrase: Phrase, claims: Sequence[Claim], policy: Policy, vocabularies: Sequence[Claim] = ()
     ) -> None:
         self._phrase, self._claims, self._policy = phrase, claims, policy
-        self._judge = Judge(phrase, claims, vocabularies)
+        self._centre = policy.centre(phrase)
+        self._judge = Judge(phrase, claims, vocabularies, self._centre)
         self._findings: dict[int, tuple[Evidence, Thresholds]] = {}
         self._consulted: set[int] = set()
         self._closed = False
@@ -70,7 +71,7 @@ class Trial:
             return {}
         if any(word.updates for word in words):
             enrolment = [word.before_updates() for word in words]
-            first = self._phrase.score([enrolment], evidence.spoken, evidence.take.quality.snr_db)
+            first = self._phrase.score([enrolment], evidence.spoken, evidence.take.quality.snr_db, centre=self._centre)
             if first.values[0] < self._policy.thresholds(self._phrase, first.conditions)[0].accept:
                 return {}
         updates = {word.phrase: word.update_from(spoken) for word, spoken in zip(words, evidence.spoken, strict=True)}

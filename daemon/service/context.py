@@ -1,6 +1,7 @@
 """What every operation works with: the settings, the store, and the models in memory."""
 
 import time
+from dataclasses import replace
 
 from sayso.daemon.engine.opinion import SecondOpinion
 from sayso.daemon.engine.policy import Policy
@@ -29,8 +30,8 @@ class Service:
 
     @property
     def policy(self) -> Policy:
-        rate, population = self.settings.false_accept_rate, self.population
-        return Policy(rate, population.tails, population.opinion) if self.settings.self_calibrate else Policy(rate)
+        policy = self.population.policy if self.settings.self_calibrate else Policy()
+        return replace(policy, false_accept_rate=self.settings.false_accept_rate)
 
 
 def _second_opinion(settings: Settings, store: Store) -> SecondOpinion | None:

@@ -4,14 +4,17 @@ Trials are run on takes that are in memory anyway, those of enrolments and of a 
 scores are stored. Every daemon fits the same rows in the same way, so a cluster agrees on its thresholds.
 """
 
+import math
 import random
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from sayso.daemon.engine.impostor_trials import LEAST_OPPONENTS, OPPONENTS, SPEAKERS, impostor_scores, probes, voices_of
 from sayso.daemon.engine.opinion import SecondOpinion
+from sayso.daemon.engine.policy import Policy
+from sayso.daemon.engine.self_calibration import calibrated
 from sayso.daemon.service.encoders import Encoders
 from sayso.daemon.store import impostor_trials, population_voices, speakers, voiceprints
 from sayso.daemon.store.database import Session, Store
@@ -19,7 +22,7 @@ from sayso.daemon.store.speakers import Speaker
 from sayso.dsp.refusal import Refusal
 from sayso.models.frontend.take import Take
 from sayso.models.scoring.phrase import Phrase, TrialGroup
-from sayso.models.scoring.population import Pair, Tail
+from sayso.models.scoring.population import Pair
 from sayso.models.scoring.voiceprint import Voiceprint
 from sayso.models.world import World
 
@@ -28,8 +31,8 @@ _PAIRS_KEPT = SPEAKERS * OPPONENTS  # in each group
 
 class Population:
     def __init__(self, store: Store, encoders: Encoders, opinion: SecondOpinion | None) -> None:
+        self.policy = Policy(opinion=opinion)  # but for its rate
         self.opinion, self._opinion_id = opinion, opinion.embed.id if opinion else None
-        self.tails: Mapping[TrialGroup, Tail] = {}
         self._store, self._encoders = store, encoders
         self._version: tuple[int, int | None] = (0, None)
         self._pairs: Counter[TrialGroup] = Counter()
@@ -49,7 +52,8 @@ class Population:
     def add(self, speaker: Speaker, words: Sequence[Voiceprint], takes: Sequence[Take]) -> None:
         """Try a speaker's takes of these words against other speakers, if they are among the sample."""
         world = takes[0].world
-        group = Phrase.of(world, words).group
+        phrase = Phrase.of(world, words)
+        group = phrase.group
         if not self._wants(speaker, group):
             return
         with self._store.reading() as session:
@@ -64,8 +68,7 @@ class Population:
             present = speakers.hold(session, [speaker.id, *against])
             if speaker.id in present:
                 kept = {other: scores for other, scores in against.items() if other in present}
-                phrase = text[0] if len(text) == 1 else ""
-                impostor_trials.replace(session, group, speaker, phrase, kept, self._opinion_id, _PAIRS_KEPT)
+                impostor_trials.replace(session, group, speaker, phrase.text, kept, self._opinion_id, _PAIRS_KEPT)
                 population_voices.replace(session, speaker, voices, time.time(), 2 * SPEAKERS)
                 self._pairs[group] += len(kept)
 
@@ -78,14 +81,14 @@ class Population:
             rows, enrolled = impostor_trials.read(session, self._opinion_id), speakers.count(session)
             worlds = {group: self._world_for(session, group) for group in {row.group for row in rows}}
         pairs: dict[TrialGroup, list[Pair]] = defaultdict(list)
-        for group, speaker, claimed, scores in rows:
+        for group, speaker, claimed, text, scores in rows:
             world = worlds[group]
-            pair = scores.pair(speaker, claimed, world.scorers[group.kind].calibration)
+            pair = scores.pair(speaker, claimed, text, world.scorers[group.kind])
             pairs[group._replace(world_id=world.id)].append(pair)
-        self.tails = {group: tail for group, own in pairs.items() if (tail := Tail.fit(own))}
-        self.opinion = self.opinion and self.opinion.fitted(pairs)
+        self.policy = calibrated(self.policy, pairs)
         self._pairs = Counter({group: len(own) for group, own in pairs.items()})
-        self._version, self._stride = version, 1 << (enrolled // SPEAKERS).bit_length() >> 1 or 1
+        # A power of two, so that most of the sampled speakers stay in the sample as the population grows.
+        self._version, self._stride = version, 2 ** int(math.log2(max(enrolled / SPEAKERS, 1)))
         return True
 
     def _wants(self, speaker: Speaker, group: TrialGroup) -> bool:

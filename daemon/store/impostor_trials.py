@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import NamedTuple
 
+import msgpack
 import numpy as np
 from sqlalchemy import bindparam, delete, func, select
 
@@ -17,14 +18,14 @@ from sayso.daemon.store.speakers import Speaker
 from sayso.dsp.refusal import Refusal
 from sayso.models.scoring.phrase import TrialGroup
 
-_LABEL = "embeddings"
+_LABEL = "trial's voices"
 _IN_GROUP = (
     trials.c.world == bindparam("world_id"),
     trials.c.kind == bindparam("kind"),
     trials.c.length == bindparam("length"),
 )
 _ALL = (
-    select(*trials.c["world", "kind", "length", "speaker", "claimed", "same_words", "takes", "scores"])
+    select(*trials.c["world", "kind", "length", "speaker", "claimed", "phrase", "same_words", "takes", "scores"])
     .add_columns(trials.c.opinion, trials.c.sealed, speakers.c.name)
     .join(speakers, speakers.c.id == trials.c.speaker)
     .order_by(trials.c.id)
@@ -49,6 +50,7 @@ class Row(NamedTuple):
     group: TrialGroup
     speaker: int
     claimed: int
+    phrase: str
     scores: ImpostorScores
 
 
@@ -61,15 +63,19 @@ def version(session: Session) -> tuple[int, int | None]:
 def read(session: Session, opinion: str | None = None) -> list[Row]:
     """With the embeddings of this second opinion, where a row has them."""
     rows, key_of = [], cache(partial(speaker_keys.read, session))
-    for *group, speaker, claimed, same_words, takes, data, model, sealed, name in session.rows(_ALL):
+    for *group, speaker, claimed, phrase, same_words, takes, data, model, sealed, name in session.rows(_ALL):
         table = np.frombuffer(data, "<f4").reshape(takes, -1)
-        embeddings = None
-        if sealed and model == opinion:
+        embeddings = voices = None
+        if sealed:
             with suppress(Refusal):  # a damaged row must not stop the others from counting
-                plain = key_of(speaker, name).unseal(sealed, _LABEL)
-                embeddings = np.frombuffer(plain, "<f2").reshape(1 + takes, -1).astype(np.float32)
-        scores = ImpostorScores(bool(same_words), table[:, 0], table[:, 1:], embeddings)
-        rows.append(Row(TrialGroup(*group), speaker, claimed, scores))
+                plain = msgpack.unpackb(key_of(speaker, name).unseal(sealed, _LABEL))
+                embeddings, voices = (
+                    each and np.frombuffer(each, "<f2").reshape(1 + takes, -1).astype(np.float32) for each in plain
+                )
+        scores = ImpostorScores(
+            bool(same_words), table[:, 0], table[:, 1:], embeddings if model == opinion else None, voices
+        )
+        rows.append(Row(TrialGroup(*group), speaker, claimed, phrase, scores))
     return rows
 
 
@@ -85,7 +91,7 @@ def replace(
     """Put a speaker's new trials in place of their earlier ones, and keep the group's newest rows."""
     session.run(_DROP_OWN, **group._asdict(), owner=speaker.id, of=phrase)
     for claimed, scores in against.items():
-        plain = None if scores.embeddings is None else scores.embeddings.astype("<f2").tobytes()
+        plain = [None if each is None else each.astype("<f2").tobytes() for each in (scores.embeddings, scores.voices)]
         session.run(
             _ADD,
             speaker=speaker.id,
@@ -98,7 +104,7 @@ def replace(
             takes=len(scores.raw),
             scores=np.c_[scores.raw, scores.conditions].astype("<f4").tobytes(),
             opinion=opinion,
-            sealed=plain and speaker.key(session).seal(plain, _LABEL),
+            sealed=speaker.key(session).seal(msgpack.packb(plain), _LABEL) if any(plain) else None,
         )
     session.run(_DROP_OLDEST, **group._asdict(), kept=kept)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from sayso.dsp.arrays import Floats
+from sayso.models.scoring.centring import cosines
 from sayso.models.scoring.population import Pair, Tail, between_people, deviate
 
 _LEAST_SPEAKERS = 8  # with fewer, our own score decides alone
@@ -20,7 +21,8 @@ class Fusion(NamedTuple):
     tail: Tail
 
     def standardised(self, own: float, voiceprint: Floats, take: Floats) -> float:
-        return float((np.array([own, _cosines(voiceprint, take, self.centre)]) - self.means) @ self.weights)
+        cosine = cosines(voiceprint - self.centre, take - self.centre)
+        return float((np.array([own, cosine]) - self.means) @ self.weights)
 
     def threshold(self, rate: float) -> float:
         return deviate(rate) + self.tail.shift(rate)
@@ -40,10 +42,10 @@ class Fusion(NamedTuple):
             return None
         total, count = np.sum(list(voices.values()), axis=0), len(voices) + _PRIOR_SPEAKERS
         # A real impostor is not part of the centre, so the speaker of each trial is left out of it.
-        both = [
-            np.c_[pair.scores, _cosines(each[0], each[1:], (total - voices[pair.speaker]) / (count - 1))]
-            for pair, each in zip(judged, vectors, strict=True)
-        ]
+        about = (
+            each - (total - voices[pair.speaker]) / (count - 1) for pair, each in zip(judged, vectors, strict=True)
+        )
+        both = [np.c_[pair.scores, cosines(each[0], each[1:])] for pair, each in zip(judged, about, strict=True)]
         scores = np.concatenate(both)
         means, spreads = scores.mean(axis=0), scores.std(axis=0) + 1e-6
         weights = np.array([1.0, opinion_weight]) / spreads
@@ -51,9 +53,3 @@ class Fusion(NamedTuple):
         fused = [Pair(*pair[:2], (each - means) @ weights) for pair, each in zip(judged, both, strict=True)]
         tail = Tail.fit(fused)
         return tail and cls(total / count, means, weights, float(spreads[0]), tail)
-
-
-def _cosines(voiceprint: Floats, takes: Floats, centre: Floats) -> Floats:
-    this, those = voiceprint - centre, takes - centre
-    cosines: Floats = those @ this / np.sqrt(np.vecdot(those, those) * (this @ this) + 1e-12)
-    return cosines

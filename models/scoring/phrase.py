@@ -13,6 +13,8 @@ from sayso.models.alignment.statistics import Statistics
 from sayso.models.frontend.take import Take
 from sayso.models.scoring import word_check
 from sayso.models.scoring.calibration import trial_conditions
+from sayso.models.scoring.centring import Centre
+from sayso.models.scoring.projection import Projection
 from sayso.models.scoring.scorer import Scorer
 from sayso.models.scoring.voiceprint import NO_STATES, Voiceprint
 from sayso.models.world import CUSTOM, FREE, TRAINED, World
@@ -41,6 +43,7 @@ class Phrase:
         """`states` holds each word's custom state means, or an empty array where the world has its own HMM."""
         self._world, self._words = world, list(zip(words, states, strict=True))
         self.free = not words[0]
+        self.text = words[0] if len(words) == 1 else ""  # a prompt's is not kept, since it is never said again
         self._states = [means for means in states if means.size]
         self.custom = bool(self._states)
         self.kind = FREE if self.free else CUSTOM if self.custom else TRAINED
@@ -88,12 +91,19 @@ class Phrase:
         scorers = [self._world.scorers[CUSTOM if means.size else TRAINED] for _, means in self._words]
         return [s.comparison.backend.reduce(word, hmm) for s, word, hmm in zip(scorers, raw, self.hmms, strict=True)]
 
+    def mean_voices(self, statistics: Statistics) -> Floats:
+        """Only where the comparison gives them a weight."""
+        backend = self.scorer.comparison.backend
+        assert isinstance(backend, Projection)
+        return backend.mean_voices(statistics)
+
     def score(
         self,
         claims: Sequence[Sequence[Voiceprint]],
         take: Sequence[Statistics],
         snr_db: float,
         fit: float | None = None,
+        centre: Centre | None = None,
     ) -> Scores:
         """Each claim is one speaker's voiceprints of these words, and `fit` is the take's alignment's, if any."""
         models = Statistics.stack([Statistics.chain([word.part.statistics() for word in claim]) for claim in claims])
@@ -101,6 +111,8 @@ class Phrase:
         test = Statistics.chain(take)[None]
         cohort = Cohort.chain([hmm.cohort for hmm in self.hmms])
         raw = self.scorer.comparison.scores(models, test, enrolled, cohort)[:, 0]
+        if centre and (weight := self.scorer.comparison.mean_voice_weight):
+            raw = raw + weight * centre.change(self.mean_voices(models), self.mean_voices(test))
         conditions = trial_conditions(test.seconds, models.seconds, snr_db, len(take))
         calibration, phrase = self.scorer.calibration, None
         if fit is not None:

@@ -29,6 +29,14 @@ _ODD_VOICE = 2.0  # deviations by which a speaker's nearest impostor lies below 
 _MAD = 1.4826  # the standard deviation of a normal distribution, in median absolute deviations
 
 
+class MeanVoices(NamedTuple):
+    """What a pair's scores need to be taken about another centre."""
+
+    phrase: str  # empty for free speech and prompts
+    vectors: Floats  # the voiceprint's, and then each take's
+    weights: Floats  # of their cosine in each score
+
+
 class Pair(NamedTuple):
     """One speaker's takes against another's voiceprint."""
 
@@ -36,6 +44,7 @@ class Pair(NamedTuple):
     claimed: int
     scores: Floats  # standardised
     embeddings: Floats | None = None  # a second opinion's: the voiceprint's, and then each take's
+    voices: MeanVoices | None = None
 
 
 class Tail(NamedTuple):

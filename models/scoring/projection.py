@@ -66,6 +66,11 @@ class Projection(Backend):
         """A voice's mean departure from the world, as a unit vector to compare by cosine."""
         return unit(self._to_means.times(departure)[..., self.traits :])
 
+    def mean_voices(self, statistics: Statistics) -> Floats:
+        """What the cue `mean` is the cosine of."""
+        voices: Floats = statistics.overall[..., self.traits :] / (statistics.seconds[..., None] + np.float32(1e-6))
+        return voices
+
     def cues(self, models: Statistics, tests: Statistics) -> Floats:
         """(models, tests, CUES)."""
         return kernels.cues(*self._paired(models, tests), self.traits)

@@ -9,6 +9,7 @@ from sayso.models.alignment.hmm import Cohort
 from sayso.models.alignment.statistics import Statistics
 from sayso.models.scoring.backend import Backend
 from sayso.models.scoring.calibration import Calibration
+from sayso.models.scoring.projection import CUES, Projection
 
 METHODS = ("normal", "reverse", "fuse", "fuse-threshold")
 NORMS = ("none", "z", "t", "zt")
@@ -24,6 +25,13 @@ class Comparison:
     def __post_init__(self) -> None:
         if self.method not in METHODS or self.norm not in NORMS:
             raise ValueError("the scoring method is unknown")
+
+    @property
+    def mean_voice_weight(self) -> float:
+        """That of the mean voices' cosine in a score, or 0 where a score is no plain sum with it."""
+        if self.norm == "none" and isinstance(self.backend, Projection):
+            return float(self.backend.fusion[CUES.index("mean")])
+        return 0.0
 
     def scores(self, models: Statistics, tests: Statistics, enrolled: Floats, cohort: Cohort | None) -> Floats:
         """(models, tests), uncalibrated. `enrolled` is the part of each model's counts that came from enrolment."""

@@ -9,13 +9,13 @@ import numpy as np
 import soundfile
 
 from sayso.daemon.engine.enrolment import enrol
-from sayso.daemon.engine.impostor_trials import probes
-from sayso.daemon.engine.judge import Judge
+from sayso.daemon.engine.impostor_trials import impostor_scores, probes
 from sayso.daemon.engine.policy import ATTEMPT_SHARES, Policy
+from sayso.daemon.engine.self_calibration import calibrated
 from sayso.dsp.arrays import RATE, Floats
 from sayso.models.frontend.recording import record
 from sayso.models.scoring.phrase import Phrase, TrialGroup
-from sayso.models.scoring.population import Pair, Tail, standardised
+from sayso.models.scoring.population import Pair
 from sayso.models.world import World
 from sayso.tools.audio import read_audio
 from sayso.tools.lists.tables import read_table
@@ -39,10 +39,18 @@ class Outcome(NamedTuple):
     """One call against one account."""
 
     claimed: int
-    group: TrialGroup
+    phrase: Phrase
     is_genuine: bool
     shares_language: bool
-    scores: list[float]  # standardised, for each attempt
+    attempts: Pair | None  # None if none could be scored
+
+    def passes(self, policy: Policy, levels: Sequence[float]) -> bool:
+        if self.attempts is None:
+            return False
+        scores, voices = self.attempts.scores, self.attempts.voices
+        if voices and (centre := policy.centre(self.phrase)):
+            scores = scores + voices.weights * centre.change(voices.vectors[0], voices.vectors[1:])
+        return any(map(float.__ge__, scores.tolist(), levels))
 
 
 def reproduce(corpus: Path) -> Iterator[str]:
@@ -56,19 +64,19 @@ def _row(accounts: Sequence[Account]) -> list[str]:
     pairs, outcomes = _trials(World.builtin(), accounts)
     rng, speakers = np.random.default_rng(0), sorted({account.speaker for account in accounts})
 
-    def rates(enrolled: Sequence[str], calibrated: bool = True, same_language: bool = False) -> tuple[float, float]:
+    def rates(enrolled: Sequence[str], by_population: bool = True, same_language: bool = False) -> tuple[float, float]:
         kept = {number for number, account in enumerate(accounts) if account.speaker in enrolled}
-        fits = {g: Tail.fit([p for p in own if kept.issuperset(p[:2])]) for g, own in pairs.items() if calibrated}
-        policy = Policy(_RATE, {group: tail for group, tail in fits.items() if tail})
+        among = {g: [p for p in own if kept.issuperset(p[:2])] for g, own in pairs.items() if by_population}
+        policy = calibrated(Policy(_RATE), among)
         levels = {g: [policy.standardised_threshold(g, _RATE * share) for share in ATTEMPT_SHARES] for g in pairs}
         passed: dict[bool, list[bool]] = {True: [], False: []}
         for each in outcomes:
             if each.claimed in kept and (each.shares_language or not same_language):
-                passed[each.is_genuine].append(any(map(float.__ge__, each.scores, levels[each.group])))
+                passed[each.is_genuine].append(each.passes(policy, levels[each.phrase.group]))
         return 1 - float(np.mean(passed[True])), float(np.mean(passed[False]))
 
     drawn = [np.mean([rates(rng.permutation(speakers)[:size].tolist()) for _ in range(_DRAWS)], 0) for size in _SIZES]
-    columns = [rates(speakers, calibrated=False), *drawn, rates(speakers), rates(speakers, same_language=True)]
+    columns = [rates(speakers, by_population=False), *drawn, rates(speakers), rates(speakers, same_language=True)]
     return [f"{100 * missed:.1f} / {100 * admitted:.2f}" for missed, admitted in columns]
 
 
@@ -84,11 +92,12 @@ def _trials(world: World, accounts: Sequence[Account]) -> tuple[Mapping[TrialGro
         groups.add(phrase.group)
         for caller, calls in zip(accounts, heard, strict=True):
             for call in calls if caller.phrase == account.phrase else ():
-                found = [e for take in call if take.segments for e in Judge(phrase, [[voiceprint]]).evidence(take)]
-                calibration = phrase.scorer.calibration
-                scores = [float(standardised(calibration, np.array([e.score]), e.conditions[None])[0]) for e in found]
+                scores = impostor_scores(
+                    phrase, [voiceprint], [take for take in call if take.segments], same_words=True
+                )
+                attempts = scores and scores.pair(0, number, phrase.text, phrase.scorer)
                 outcomes.append(
-                    Outcome(number, phrase.group, caller is account, caller.language == account.language, scores)
+                    Outcome(number, phrase, caller is account, caller.language == account.language, attempts)
                 )
     return {group: population.pairs(group, opponents=len(accounts)) for group in groups}, outcomes
 

@@ -9,9 +9,10 @@ import numpy as np
 from sayso.daemon.engine.impostor_trials import LEAST_OPPONENTS, OPPONENTS, SPEAKERS, impostor_scores
 from sayso.daemon.engine.opinion import SecondOpinion
 from sayso.daemon.engine.policy import Policy
+from sayso.daemon.engine.self_calibration import calibrated
 from sayso.models.frontend.take import Take
 from sayso.models.scoring.phrase import Phrase, TrialGroup
-from sayso.models.scoring.population import Pair, Tail
+from sayso.models.scoring.population import Pair
 from sayso.models.scoring.voiceprint import Voiceprint
 from sayso.models.world import World
 
@@ -41,9 +42,7 @@ class Population:
             self._sample[group][place] = member
 
     def policy(self, false_accept_rate: float) -> Policy:
-        pairs = {group: self.pairs(group) for group in self._sample}
-        tails = {group: tail for group, own in pairs.items() if (tail := Tail.fit(own))}
-        return Policy(false_accept_rate, tails, self.opinion and self.opinion.fitted(pairs))
+        return calibrated(Policy(false_accept_rate, opinion=self.opinion), {g: self.pairs(g) for g in self._sample})
 
     def pairs(self, group: TrialGroup, opponents: int = OPPONENTS) -> list[Pair]:
         @cache
@@ -60,5 +59,5 @@ class Population:
                 if scores := impostor_scores(
                     phrase, [claimed], member.probes, claimed.phrase == member.voiceprint.phrase, self.opinion
                 ):
-                    pairs.append(scores.pair(member.speaker, speaker, phrase.scorer.calibration))
+                    pairs.append(scores.pair(member.speaker, speaker, phrase.text, phrase.scorer))
         return pairs
