@@ -19,7 +19,7 @@ TESTS = Path(__file__).parent
 TARGETS = {
     "engine.policy": ["daemon/test_policy.py"],
     "engine.trial": ["daemon/test_judgement.py"],
-    "engine.judge": ["daemon/test_judgement.py", "daemon/test_engine.py"],
+    "engine.judge": ["daemon/test_judge.py", "daemon/test_judgement.py"],
     "service.verification": ["daemon/test_settlement.py", "daemon/test_calls.py"],
 }
 SWAPS = {ast.Lt: ast.GtE, ast.LtE: ast.Gt, ast.Gt: ast.LtE, ast.GtE: ast.Lt, ast.Eq: ast.NotEq, ast.NotEq: ast.Eq}

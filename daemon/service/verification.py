@@ -33,6 +33,7 @@ _ABANDONED = Result("undecided", "abandoned", "The call was given up before it w
 _CHANGED = Result("undecided", "voiceprint_changed", "The voiceprint was changed during the call. Try again.")
 _WATCHED = Result("reject", "watchlist", "The voice matches one on the watchlist.")
 _FINAL = ("match", "replay", "watchlist", "locked", "too_many_attempts", "abandoned")  # asking again is of no use
+_MISWIRED = ("wrong_encoding", "wrong_rate")
 
 
 def settle(service: Service, claims: Sequence[Claim]) -> list[Result | Refusal]:
@@ -107,7 +108,7 @@ class _Settlement:
         result = _as_result(verdict, claim.abandoned, self.detail is not None)
         if result.decision == "undecided" and not verdict.is_guess:
             # What could not have been accepted tells a guesser nothing, and must not lock a caller out.
-            return result._replace(ask_again=not claim.abandoned)
+            return result._replace(ask_again=not (claim.abandoned or result.reason in _MISWIRED))
         if claim.request.prompt is not None:
             prompts.drop(session, speaker, claim.request.prompt)
         if result.decision == "accept":

@@ -94,7 +94,8 @@ class Shape:
     """The size of a back end, and how far it trusts its scatter."""
 
     offset_dimensions: int = 128
-    mean_dimensions: int | None = None
+    mean_dimensions: int = 256
+    whitened_dimensions: int | None = None  # that join the embedding, before the mean's are chosen from both
     offset_ridge: float = 0.1
     mean_ridge: float = 0.05
     # An axis whose spread between speakers passes its cap is flattened. Past the first few, the axes are the fitted
@@ -111,13 +112,15 @@ class Shape:
         offset_axes = (axes / np.sqrt(1 + spread / self.offset_cap))[:, : self.offset_dimensions]
         axes, spread = discriminants(means[0], means[1], self.mean_ridge)
         caps = np.where(np.arange(len(spread)) < _COMMON_AXES, self.common_cap, self.personal_cap)
-        rest = (axes / np.sqrt(1 + spread / caps))[:, : self.mean_dimensions]
+        rest = (axes / np.sqrt(1 + spread / caps))[:, : self.whitened_dimensions]
+        total = means.sum(axis=0)
         if front_end.network and front_end.network.embedding:
             embedding = front_end.network.embedding.weights[0, 0]
-            learned, total = np.pad(embedding, ((0, len(rest) - len(embedding)), (0, 0))), means.sum(axis=0)
+            learned = np.pad(embedding, ((0, len(rest) - len(embedding)), (0, 0)))
             parts = zip((rest, learned), (1 - self.embedding_share, self.embedding_share), strict=True)
             rest = np.hstack([part * np.sqrt(share / (total @ part * part).sum()) for part, share in parts])
-        mean_axes = np.hstack([axes[:, : Projection.traits], rest])
+        principal = np.linalg.eigh(rest.T @ total @ rest)[1][:, ::-1][:, : self.mean_dimensions - Projection.traits]
+        mean_axes = np.hstack([axes[:, : Projection.traits], rest @ principal])
         sound_scales = scatter.sound_scales(hmm)
         fitted = [np.ascontiguousarray(array, np.float32) for array in (offset_axes, mean_axes, sound_scales)]
         return Projection(fitted[0], fitted[1], fitted[2], np.zeros(len(CUES), np.float32))

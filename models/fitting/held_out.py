@@ -12,7 +12,8 @@ from sayso.models.fitting.groups import CUSTOM_HMM_TAKES, Group
 from sayso.models.scoring import word_check
 from sayso.models.scoring.backend import Backend
 from sayso.models.scoring.calibration import Calibration, logistic_weights, trial_conditions
-from sayso.models.scoring.projection import Projection
+from sayso.models.scoring.centring import Centre
+from sayso.models.scoring.projection import CUES, Projection
 from sayso.models.scoring.scorer import Comparison, Scorer
 
 _TAKES_PER_MODEL = (2, 2, 3, 5, 8)
@@ -78,15 +79,26 @@ def cohort_of(group: Group, backend: Backend, speakers: Collection[str]) -> Coho
     return Cohort(Statistics.stack(models), Statistics.stack([takes[first : first + 3][-1] for takes, first in draws]))
 
 
-def fused(blocks: Sequence[Block], backend: Backend) -> tuple[list[Block], Backend]:
-    """The blocks and the final back end, with one set of fusion weights fitted to all the blocks' trials."""
+def fused(blocks: Sequence[Block], backend: Backend, centring: float = 0.0) -> tuple[list[Block], Backend]:
+    """The blocks and the final back end, with one set of fusion weights fitted to all the blocks' trials.
+
+    With `centring`, the weights suit a deployment that has found its own centre, as all but the smallest have.
+    """
     if not isinstance(backend, Projection):
         return list(blocks), backend
     backends = [block.backend for block in blocks if isinstance(block.backend, Projection)]
-    cues = np.concatenate([own.cues(b.models, b.tests)[b.usable] for own, b in zip(backends, blocks, strict=True)])
+    cues = np.concatenate([_cues(own, b, centring)[b.usable] for own, b in zip(backends, blocks, strict=True)])
     conditions = np.concatenate([block.conditions for block in blocks])
     fusion = logistic_weights(np.hstack([cues, conditions]), targets(blocks))[: cues.shape[1]].astype(np.float32)
     return with_fusion(blocks, fusion), replace(backend, fusion=fusion)
+
+
+def _cues(backend: Projection, block: Block, centring: float) -> Floats:
+    cues, tests = backend.cues(block.models, block.tests), backend.mean_voices(block.tests)
+    if centring:
+        centre = Centre(centring * tests.mean(axis=0), 0.0)
+        cues[..., CUES.index("mean")] += centre.change(backend.mean_voices(block.models)[:, None], tests)
+    return cues
 
 
 def with_fusion(blocks: Sequence[Block], fusion: Floats) -> list[Block]:

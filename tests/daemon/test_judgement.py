@@ -5,12 +5,13 @@ from functools import cache
 
 import numpy as np
 import pytest
-from speech import PHRASE, voiceprint_of, world_of
+from speech import PHRASE, WORDS, voiceprint_of, world_of
 
 from sayso.daemon.engine.judge import Judge
 from sayso.daemon.engine.policy import Policy, Thresholds
 from sayso.daemon.engine.trial import Trial
 from sayso.models.frontend.recording import play
+from sayso.models.scoring.centring import Centre
 from sayso.models.scoring.phrase import Phrase
 from sayso.models.scoring.population import expected, standardised
 from sayso.models.scoring.voiceprint import ENROLMENT, Update
@@ -150,3 +151,48 @@ def test_a_second_opinion_decides_only_where_our_own_evidence_leaves_doubt():
 def test_free_speech_waits_for_more_while_a_second_opinion_could_help():
     policy = Fixed(levels=(LOW, LOW, HIGH), opinion=Opinion(9))
     assert tried(steps_of(1, ""), policy, voiceprint_of("builtin", 1, ""))[1].quality.speech_s >= 8
+
+
+def test_a_second_opinion_hears_the_whole_take_only_if_the_phrase_is_nearly_all_of_it():
+    def heard(samples, voiceprint):
+        opinion = Opinion(9)
+        trial, take, _ = tried(
+            play(world_of("builtin"), samples), Fixed(levels=(LOW, LOW, HIGH), opinion=opinion), voiceprint
+        )
+        assert trial.evidence(0).take is not take
+        return opinion.heard[0] is take
+
+    gap, own = np.zeros(12_000, np.float32), voiceprint_of("builtin")
+    assert heard(np.r_[say(1, "oh", 0), gap, say(1, PHRASE, 5)], own)
+    assert not heard(np.r_[say(1, "well then let me see", 0), gap, say(1, PHRASE, 5)], own)
+    echo = 0.1 * say(7, "go on", 0)
+    assert not heard(np.r_[echo, gap, say(1, "", 5)], voiceprint_of("builtin", 1, ""))
+
+
+def test_a_second_opinion_that_wants_more_learns_from_the_call():
+    opinion = Opinion(9)
+    opinion.wants, opinion.statistics = lambda word: True, lambda take: take
+    opinion.update = lambda word, take: Update({"opinion": np.ones(3, int)})
+    trial, _, _ = tried(steps_of(1, PHRASE), Fixed(opinion=opinion), voiceprint_of("builtin"))
+    assert set(trial.updates(0)[PHRASE].sums) == {ENROLMENT, "opinion"}
+
+
+def test_half_a_phrase_is_waited_on_and_one_word_for_a_prompt_is_too_short():
+    words = [voiceprint_of("builtin", 1, word) for word in WORDS * 2]
+    trial, steps = Trial(Phrase.of(world_of("builtin"), words), [words], Fixed()), steps_of(1, WORDS[0])
+    assert not any(map(trial.hear, steps))
+    verdict = trial.verdict(0, steps[-1])
+    assert (verdict.reason, verdict.score, verdict.is_guess) == ("too_short", None, False)
+
+
+def test_the_populations_centre_moves_the_score_and_the_enrolments_say_in_an_update():
+    own, steps = voiceprint_of("builtin"), steps_of(1, PHRASE)
+    trial, _, plain = tried(steps, Fixed(), own)
+    phrase = Phrase.of(world_of("builtin"), [own])
+    lowering = {phrase.group: {PHRASE: Centre(0 * phrase.mean_voices(own.part.statistics()), 0.1)}}
+    centred = tried(steps, Fixed(centres=lowering), own)[2]
+    assert centred.score < plain.score - 0.3
+    assert tried(steps, Fixed(centres={phrase.group: {"other": lowering[phrase.group][PHRASE]}}), own)[2] == plain
+    adapted, levels = own.plus(trial.updates(0)[PHRASE]), (centred.score + 0.1, LOW, HIGH)
+    assert tried(steps, Fixed(levels=levels), adapted)[0].updates(0)
+    assert not tried(steps, Fixed(levels=levels, centres=lowering), adapted)[0].updates(0)

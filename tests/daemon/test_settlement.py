@@ -4,13 +4,15 @@ import math
 from dataclasses import replace
 
 import pytest
-from daemons import IMPOSTOR, OWNER, PHRASE, enrol
+from daemons import IMPOSTOR, OWNER, PHRASE, enrol, take
 from speech import WORDS
 
 from sayso.client.requests import Open
 from sayso.daemon.engine.evidence import Words
+from sayso.daemon.engine.policy import Verdict
 from sayso.daemon.service import claims, verification
 from sayso.daemon.store import client_keys, fingerprints, speakers
+from sayso.models.frontend.take import Take
 from sayso.tools.simulation.voices import say
 
 
@@ -109,9 +111,9 @@ def test_a_score_that_is_not_a_number_is_an_error(alice, field):
     assert settled(alice, claim).reason == "internal"
 
 
-def test_a_watched_voice_is_rejected_and_counted_even_in_an_unusable_take(alice, monkeypatch):
-    monkeypatch.setattr(alice.service.watched, "match", lambda *_: "fraudster")
+def test_a_watched_voice_is_rejected_and_counted_even_in_an_unusable_take(alice):
     claim = concluded(alice, OWNER, 3)
+    alice.watch("fraudster", [take(OWNER, "", number) for number in range(2)])  # during the call
     claim.verdict = replace(claim.verdict, decision="undecided", is_guess=False)
     result = settled(alice, claim)
     assert (result.decision, result.reason, result.ask_again) == ("reject", "watchlist", False)
@@ -163,3 +165,56 @@ def test_a_prompt_is_spent_by_the_first_call_to_end_and_frees_its_place(open_dir
     first, second = (concluded(direct, OWNER, number, prompt.phrase, prompt=prompt.id) for number in (5, 6))
     assert [settled(direct, claim).reason for claim in (first, second)] == ["match", "bad_prompt"]
     assert direct.prompt("alice").id != prompt.id
+
+
+def test_speakers_are_locked_in_one_order_before_any_is_settled(alice, monkeypatch):
+    enrol(alice, "bob", voice=2)
+    [bob] = claims.prepare(alice.service, [(alice.credentials, Open("bob"))])
+    bob.conclude()
+    locked = []
+    monkeypatch.setattr("sayso.daemon.store.database.Session.lock", lambda _, name: locked.append(name))
+    verification.settle(alice.service, [bob, concluded(alice, OWNER, 3)])
+    assert locked == ["alice", "bob"]
+
+
+def test_an_accepted_call_alone_is_offered_to_the_population(alice, monkeypatch):
+    offered = []
+    monkeypatch.setattr(alice.service.population, "offer", lambda speaker, words, take: offered.append(take))
+    owner, delegated = concluded(alice, OWNER, 3), concluded(alice, OWNER, 4)
+    delegated.evidence = delegated.evidence._replace(take=Take(alice.service.world))
+    for claim in (concluded(alice, IMPOSTOR, 3), owner, delegated):
+        settled(alice, claim)
+    assert offered == [owner.evidence.take]
+
+
+def test_an_update_for_a_new_encoder_keeps_its_world_and_one_to_confirm_is_not_yet_adapted(alice, monkeypatch):
+    kept = []
+    monkeypatch.setattr("sayso.daemon.store.worlds.keep", lambda session, name, data: kept.append(name))
+    alice.change(adapt="confirm")
+    plain, moving, weak = (concluded(alice, OWNER, number) for number in (3, 4, 5))
+    moving.successor = weak.successor = alice.service.world, {}
+    weak.verdict = replace(weak.verdict, updates={})
+    results = [settled(alice, claim) for claim in (plain, moving, weak)]
+    assert [(result.update, result.adapted) for result in results] == [(1, False), (2, False), (None, False)]
+    assert kept == [alice.service.world.id]
+
+
+def test_free_speech_can_be_vouched_for(open_direct):
+    direct = open_direct(lockout_attempts=0)
+    enrol(direct, "alice", "")
+    settled(direct, concluded(direct, IMPOSTOR, 3, "", call="c"))
+    assert direct.explain("alice").calls[0].vouch_until
+
+
+def test_a_fault_of_the_wiring_is_not_asked_for_again(alice):
+    for reason, again in (("too_noisy", True), ("wrong_encoding", False), ("wrong_rate", False)):
+        claim = concluded(alice, OWNER, 3)
+        claim.verdict = Verdict("undecided", reason, "")
+        assert settled(alice, claim).ask_again == again
+
+
+def test_a_guessed_phrase_is_named_to_the_guesser_but_not_in_the_audit_trail(alice):
+    [claim] = claims.prepare(alice.service, [(alice.credentials, Open("alice"))])
+    claim.request, claim.barred, claim.attempt = Open("alice", "a guess"), "unknown_phrase", None
+    assert "'a guess'" in settled(alice, claim).message
+    assert (alice.audit(action="verify").entries[0].phrase, alice.show("alice").failures) == (None, 1)

@@ -43,6 +43,8 @@ def score(
     from sayso.tools.scoring.population import Population
     from sayso.tools.scoring.trials import in_reverse
 
+    if second_opinion and not self_calibrate:
+        raise click.UsageError("A second opinion is weighed on the enrolled speakers, so it needs self-calibration.")
     check_out(out, world_file, enroll, trials)
     world = World.load(world_file)
     table = read_table(trials, ["model", "audio"], ["phrase", "call"])

@@ -28,8 +28,8 @@ STATE_S = 0.06
 GAUSSIANS = 128
 FALSE_ACCEPT_RATE, WORST_RATE = 0.01, 0.015
 SHAPES = {
-    CUSTOM: Shape(personal_cap=0.3, embedding_share=0.6),
-    FREE: Shape(mean_dimensions=192, mean_ridge=0.2, common_cap=0.5, embedding_share=0.6),
+    CUSTOM: Shape(96, 288, mean_ridge=0.01, personal_cap=0.3, embedding_share=0.6),
+    FREE: Shape(64, 192, whitened_dimensions=192, mean_ridge=0.2, common_cap=0.5, embedding_share=0.6),
 }
 _SHARED = "shared"
 # For each back end, the weight of a source's repeated phrases, of its free speech, and of what all its voices share.
@@ -38,6 +38,7 @@ _SOURCE_WEIGHTS = {"an": 0.3, "cd": 0.5, "moods": 0.5}
 # Only world.tsv repeats phrases plainly. Acted moods, or copies of a recording, would mislead the word checks.
 _PLAIN_REPETITIONS = {"cn", "ar"}
 _BACKGROUND_ONE_IN = 3
+_CENTRING = 0.8  # the share of a block's centre that is taken from it, as among a dozen enrolled speakers
 
 
 class Trials(NamedTuple):
@@ -120,7 +121,7 @@ def _scorer(
     ]
     repeated = _PLAIN_REPETITIONS if kind == CUSTOM else set(without)
     blocks = [block for each in trials if each.source in repeated for block in each.blocks]
-    blocks, backend = held_out.fused(blocks, fitter.back_end(kind))
+    blocks, backend = held_out.fused(blocks, fitter.back_end(kind), centring=_CENTRING)
     groups = [group for population in noisy if population.source in repeated for group in population.groups]
     scorer = held_out.calibrated(blocks, groups, Comparison(backend), rescale=True)
     assert isinstance(backend, Projection)
