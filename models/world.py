@@ -17,6 +17,7 @@ from sayso.models.alignment.aligner import align
 from sayso.models.alignment.background import Background
 from sayso.models.alignment.hmm import Hmm
 from sayso.models.alignment.statistics import Statistics
+from sayso.models.alignment.topology import Spacing
 from sayso.models.frontend.features import FrontEnd
 from sayso.models.scoring import word_check
 from sayso.models.scoring.scorer import Scorer
@@ -32,9 +33,10 @@ class World:
     background: Background
     phrases: dict[str, Hmm]
     scorers: dict[str, Scorer]  # by kind of trial: TRAINED phrases, CUSTOM phrases, FREE speech
+    edge_states: int = 0  # that a phrase gets beyond those for its speech
 
     def __post_init__(self) -> None:
-        if not self.front_end.frame_s <= self.state_s <= 1:
+        if not self.front_end.frame_s <= self.state_s <= 1 or not 0 <= self.edge_states <= 8:
             raise ValueError("the states' length is out of range")
         hmms = [self.background.speech, *self.phrases.values()]
         if len({(hmm.gaussians.means.shape[1], hmm.origins.shape[1]) for hmm in hmms}) > 1:
@@ -54,6 +56,14 @@ class World:
     def voice_space(self) -> int:
         """A checksum that names the space in which a watchlist voice lies."""
         return crc32(self.background.speech.origins.tobytes())
+
+    @property
+    def spacing(self) -> Spacing:
+        return Spacing(self.state_s / self.front_end.frame_s, self.edge_states)
+
+    def speech_s(self, states: int) -> float:
+        """The length of the speech that a word of so many states was made from."""
+        return max(states - self.edge_states, 1) * self.state_s
 
     def can_enrol(self, phrase: str) -> bool:
         return self._kind(phrase) in self.scorers

@@ -34,7 +34,7 @@ def set_aside_copies(takes: Sequence[Candidate]) -> None:
 
 def states_of(world: World, takes: Sequence[Candidate]) -> Floats:
     segments = [each.take.segments for each in takes]
-    return custom_states(segments, world.background, world.front_end.frame_s, world.state_s)
+    return custom_states(segments, world.background, world.spacing)
 
 
 def found_in(phrase: Phrase, take: Take) -> tuple[Take, Alignment] | None:

@@ -27,6 +27,7 @@ _FIRST_SHARE = 0.7
 _ROUND_MARGIN = 0.3  # a round is looked at after every piece, and long speech spreads impostors' scores more
 _UNLIKE, _PROMISING = 0.6, 1.5
 _OWNERS_MEAN = 2.4, 4.0  # the range in which the verified voice's mean score for a piece is believed
+_DOUBT_BELOW = 0.5  # a piece adds doubt if it scores less than this share of that mean
 _ALARM = 1.5  # the doubt at which `verified` is lost
 _FULL_PIECE_S = 2.0
 
@@ -107,8 +108,8 @@ class Monitor:
             self.state = MISMATCH if whole < _PROMISING else self.state
 
     def _watch(self, piece: Speech, score: float) -> None:
-        halfway = float(np.clip(self._total / self._pieces, *_OWNERS_MEAN)) / 2
-        self._doubt = max(self._doubt + min(piece.seconds / _FULL_PIECE_S, 1.0) * (halfway - score), 0.0)
+        least = _DOUBT_BELOW * float(np.clip(self._total / self._pieces, *_OWNERS_MEAN))
+        self._doubt = max(self._doubt + min(piece.seconds / _FULL_PIECE_S, 1.0) * (least - score), 0.0)
         if not self._doubt < _ALARM:
             self.state, self.heard, self.voice_changed = MISMATCH, None, True
         elif not self._doubt:

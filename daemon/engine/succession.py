@@ -102,7 +102,7 @@ def _states(
         elif part and part.takes:
             states.append(part.states)
         elif own.any():
-            wanted = max(2, round(count * evidence.take.world.state_s / take.world.state_s))
+            wanted = max(2, round(evidence.take.world.speech_s(count) / take.world.state_s)) + take.world.edge_states
             size = len(part.states) if part else wanted
             means = _state_means(sound[own], (path[own] - first + count) * size // count, size)
             states.append((means + part.states) / 2 if part else means)

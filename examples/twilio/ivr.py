@@ -78,7 +78,8 @@ async def result(request):
         return say("Thank you. Your voice is enrolled.")
     if verdict.get("decision") == "accept":
         return say("Thank you. You are verified.")  # your service starts here
-    return await verify(request) if verdict.get("ask_again") else to_agent()
+    is_silent = verdict.get("reason") == "no_speech"  # which uses no attempt, so asking again would never end
+    return await verify(request) if verdict.get("ask_again") and not is_silent else to_agent()
 
 
 @web.middleware

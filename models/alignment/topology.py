@@ -1,6 +1,7 @@
 """Segmental k-means: a phrase's states, found from takes of it with no transcription."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,14 +13,26 @@ from sayso.models.alignment.viterbi import PAUSE
 
 _TRAINING_ROUNDS = 6
 _CUSTOM_ROUNDS = 3
+_EDGE_FRAMES = 3
 
 Segments = Sequence[ScoredSegment]  # of one take
 
 
-def train_states(takes: Sequence[Segments], frame_s: float, state_s: float, mixtures: int, floor: float) -> Gaussians:
+class Spacing(NamedTuple):
+    """How many states a phrase gets.
+
+    Speech is found by its loudness, which misses weak consonants. With `edge_states`, there are states to spare for
+    them, and the frames beside speech start out in the phrase: states never take in frames that begin as a pause.
+    """
+
+    frames_per_state: float
+    edge_states: int
+
+
+def train_states(takes: Sequence[Segments], spacing: Spacing, mixtures: int, floor: float) -> Gaussians:
     """A world HMM, from many speakers' takes."""
     sound = _sound(takes)
-    states = _state_count(takes, state_s / frame_s)
+    states = _state_count(takes, spacing)
 
     def single(assigned: Ints) -> Gaussians:
         return Gaussians.estimate(sound, assigned, states, 1, floor)
@@ -27,7 +40,7 @@ def train_states(takes: Sequence[Segments], frame_s: float, state_s: float, mixt
     def mixed(assigned: Ints) -> Gaussians:
         return Gaussians.estimate(sound, assigned, states, mixtures, floor)
 
-    assigned = _refine(single, _even_start(takes, states), takes, _TRAINING_ROUNDS)
+    assigned = _refine(single, _even_start(takes, states, spacing), takes, _TRAINING_ROUNDS)
     if mixtures == 1:
         return single(assigned)
     # Takes come speaker by speaker, so equal runs of them seed each state's Gaussians with different voices.
@@ -35,15 +48,15 @@ def train_states(takes: Sequence[Segments], frame_s: float, state_s: float, mixt
     return mixed(_refine(mixed, split, takes, _TRAINING_ROUNDS))
 
 
-def custom_states(takes: Sequence[Segments], background: Background, frame_s: float, state_s: float) -> Floats:
+def custom_states(takes: Sequence[Segments], background: Background, spacing: Spacing) -> Floats:
     """State means for `Background.custom_hmm`, from one speaker's few takes."""
     sound = _sound(takes)
-    states = _state_count(takes, state_s / frame_s)
+    states = _state_count(takes, spacing)
 
     def custom(assigned: Ints) -> Gaussians:
         return background.custom_hmm(Gaussians.estimate(sound, assigned, states, 1, 1.0).means).gaussians
 
-    return custom(_refine(custom, _even_start(takes, states), takes, _CUSTOM_ROUNDS)).means
+    return custom(_refine(custom, _even_start(takes, states, spacing), takes, _CUSTOM_ROUNDS)).means
 
 
 def _refine(estimate: Callable[[Ints], Gaussians], assigned: Ints, takes: Sequence[Segments], rounds: int) -> Ints:
@@ -65,10 +78,12 @@ def _speech(take: Segments) -> np.ndarray:
     return np.concatenate([segment.frames.speech for segment in take])
 
 
-def _state_count(takes: Sequence[Segments], frames_per_state: float) -> int:
-    return max(2, round(float(np.median([_speech(take).sum() for take in takes])) / frames_per_state))
+def _state_count(takes: Sequence[Segments], spacing: Spacing) -> int:
+    frames = float(np.median([_speech(take).sum() for take in takes]))
+    return max(2, round(frames / spacing.frames_per_state)) + spacing.edge_states
 
 
-def _even_start(takes: Sequence[Segments], states: int) -> Ints:
-    speech = [_speech(take) for take in takes]
+def _even_start(takes: Sequence[Segments], states: int, spacing: Spacing) -> Ints:
+    reach = _EDGE_FRAMES if spacing.edge_states else 0
+    speech = [np.convolve(flags, np.ones(2 * reach + 1))[reach:][: len(flags)] > 0 for flags in map(_speech, takes)]
     return np.concatenate([np.where(s, (s.cumsum() - 1) * states // max(s.sum(), 1), PAUSE) for s in speech])

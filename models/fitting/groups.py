@@ -78,9 +78,7 @@ def custom_groups(world: World, takes: Sequence[AnalysedTake]) -> Iterator[Group
     for index, (owner, own) in enumerate(speakers.items()):
         if len(own) > CUSTOM_HMM_TAKES:
             first = [take.whole().segments for take in own[:CUSTOM_HMM_TAKES]]
-            custom = world.background.custom_hmm(
-                custom_states(first, world.background, world.front_end.frame_s, world.state_s)
-            )
+            custom = world.background.custom_hmm(custom_states(first, world.background, world.spacing))
             hmm = Hmm(custom.gaussians, custom.origins)
             others = (names[index + 1 :] + names[:index])[:_IMPOSTORS]
             sample = {name: speakers[name][index % 2 :: 2][:_TAKES_PER_IMPOSTOR] for name in others}

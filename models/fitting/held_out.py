@@ -12,7 +12,7 @@ from sayso.models.fitting.groups import CUSTOM_HMM_TAKES, Group
 from sayso.models.scoring import word_check
 from sayso.models.scoring.backend import Backend
 from sayso.models.scoring.calibration import Calibration, logistic_weights, trial_conditions
-from sayso.models.scoring.centring import Centre
+from sayso.models.scoring.centring import Centre, share_of_each
 from sayso.models.scoring.projection import CUES, Projection
 from sayso.models.scoring.scorer import Comparison, Scorer
 
@@ -38,6 +38,7 @@ class Block:
     is_target: Flags  # this and what follows hold the usable trials alone
     conditions: Floats
     words: Floats  # the evidence that the words are right
+    speakers: int
 
 
 def held_out_blocks(
@@ -79,25 +80,26 @@ def cohort_of(group: Group, backend: Backend, speakers: Collection[str]) -> Coho
     return Cohort(Statistics.stack(models), Statistics.stack([takes[first : first + 3][-1] for takes, first in draws]))
 
 
-def fused(blocks: Sequence[Block], backend: Backend, centring: float = 0.0) -> tuple[list[Block], Backend]:
+def fused(blocks: Sequence[Block], backend: Backend, centred: bool = False) -> tuple[list[Block], Backend]:
     """The blocks and the final back end, with one set of fusion weights fitted to all the blocks' trials.
 
-    With `centring`, the weights suit a deployment that has found its own centre, as all but the smallest have.
+    If `centred`, the weights suit a deployment that has found its own centre, as all but the smallest have.
     """
     if not isinstance(backend, Projection):
         return list(blocks), backend
     backends = [block.backend for block in blocks if isinstance(block.backend, Projection)]
-    cues = np.concatenate([_cues(own, b, centring)[b.usable] for own, b in zip(backends, blocks, strict=True)])
+    cues = np.concatenate([_cues(own, b, centred)[b.usable] for own, b in zip(backends, blocks, strict=True)])
     conditions = np.concatenate([block.conditions for block in blocks])
     fusion = logistic_weights(np.hstack([cues, conditions]), targets(blocks))[: cues.shape[1]].astype(np.float32)
     return with_fusion(blocks, fusion), replace(backend, fusion=fusion)
 
 
-def _cues(backend: Projection, block: Block, centring: float) -> Floats:
+def _cues(backend: Projection, block: Block, centred: bool) -> Floats:
     cues, tests = backend.cues(block.models, block.tests), backend.mean_voices(block.tests)
-    if centring:
-        centre = Centre(centring * tests.mean(axis=0), 0.0)
-        cues[..., CUES.index("mean")] += centre.change(backend.mean_voices(block.models)[:, None], tests)
+    if centred:
+        centre = Centre(share_of_each(block.speakers) * block.speakers * tests.mean(axis=0), 0.0)
+        change = centre.change(backend.mean_voices(block.models)[:, None], tests)
+        cues[..., CUES.index("mean")] += change - change.mean()
     return cues
 
 
@@ -167,7 +169,17 @@ def _block(chain: Sequence[Group], backend: Backend, speakers: Sequence[str], rn
     words = word_check.evidence(np.concatenate(fits), *backend.differences(stacked, tried))[usable]
     label = "prompt" if len(chain) > 1 else chain[0].phrase
     return Block(
-        label, backend, stacked, tried, np.stack(enrolled), None, usable, is_target[usable], conditions[usable], words
+        label,
+        backend,
+        stacked,
+        tried,
+        np.stack(enrolled),
+        None,
+        usable,
+        is_target[usable],
+        conditions[usable],
+        words,
+        len(speakers),
     )
 
 

@@ -125,7 +125,7 @@ def phrase_groups(
         if sum(len(own) > 1 for own in speakers.values()) >= preset.least_speakers:
             ordered = [take for own in speakers.values() for take in own]
             segments = [take.whole().segments for take in ordered[:: -(-len(takes) // _HMM_TAKES)]]
-            states = train_states(segments, world.front_end.frame_s, world.state_s, mixtures, preset.variance_floor)
+            states = train_states(segments, world.spacing, mixtures, preset.variance_floor)
             mean_voice = world.background.speech.origins.mean(axis=0)
             group = trained_group(Hmm(states, np.tile(mean_voice, (len(states.means), 1))), takes)
             groups.append(group.centred(speakers))

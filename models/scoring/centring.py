@@ -39,7 +39,7 @@ class Centred(NamedTuple):
                 own[pair.speaker] = pair.voices.vectors[1:].mean(axis=0)
             if pair.voices:
                 own[pair.claimed] = pair.voices.vectors[0]
-        shares = {text: 1 / (len(own) + _PRIOR_SPEAKERS) for text, own in voices.items() if len(own) >= _LEAST_SPEAKERS}
+        shares = {text: share for text, own in voices.items() if (share := share_of_each(len(own)))}
         means = {text: share * np.sum(list(voices[text].values()), axis=0) for text, share in shares.items()}
         changes = {}
         for number, pair in enumerate(pairs):
@@ -51,6 +51,11 @@ class Centred(NamedTuple):
         for number, (change, weights) in changes.items():
             pairs[number] = pairs[number]._replace(scores=pairs[number].scores + weights * (change - level))
         return cls({text: Centre(mean, level) for text, mean in means.items()}, pairs)
+
+
+def share_of_each(speakers: int) -> float:
+    """Of each speaker's voice, in the centre of so many."""
+    return 1 / (speakers + _PRIOR_SPEAKERS) if speakers >= _LEAST_SPEAKERS else 0.0
 
 
 def cosines(these: Floats, those: Floats) -> Floats:

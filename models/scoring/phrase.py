@@ -67,7 +67,7 @@ class Phrase:
     def usual_s(self) -> float:
         """The length of its speech."""
         states = (len(means) or _own_hmm(self._world, word).gaussians.states for word, means in self._words)
-        return sum(states) * self._world.state_s
+        return sum(map(self._world.speech_s, states))
 
     @cached_property
     def group(self) -> TrialGroup:

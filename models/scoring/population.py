@@ -55,12 +55,13 @@ class Tail(NamedTuple):
     start: float  # the score that `share` of the impostors pass
     scale: float
     nearest: tuple[float, ...]  # further scores of the tenth of pairs whose first was highest
+    most_loosening: float = MOST_LOOSENING
 
     def shift(self, rate: float) -> float:
         """By how many deviations to move the calibration's threshold for this false-accept rate."""
         measured = self.start + self.scale * math.log(self.share / rate) + _MARGIN / self.support - deviate(rate)
         half = _SPEAKERS_TO_TIGHTEN if measured > 0 else _SPEAKERS_TO_LOOSEN
-        return max(measured / (1 + (half / self.support) ** 2), -MOST_LOOSENING)
+        return max(measured / (1 + (half / self.support) ** 2), -self.most_loosening)
 
     def rate_at(self, score: float) -> float:
         """The share of these impostors who reach a standardised score."""

@@ -24,7 +24,7 @@ from sayso.models.world import CUSTOM, FREE, World
 from sayso.tools.recipes.model.corpus import Corpus
 from sayso.tools.recipes.model.populations import Population, populations
 
-STATE_S = 0.06
+STATE_S, EDGE_STATES = 0.06, 2
 GAUSSIANS = 128
 FALSE_ACCEPT_RATE, WORST_RATE = 0.01, 0.015
 SHAPES = {
@@ -38,7 +38,6 @@ _SOURCE_WEIGHTS = {"an": 0.3, "cd": 0.5, "moods": 0.5}
 # Only world.tsv repeats phrases plainly. Acted moods, or copies of a recording, would mislead the word checks.
 _PLAIN_REPETITIONS = {"cn", "ar"}
 _BACKGROUND_ONE_IN = 3
-_CENTRING = 0.8  # the share of a block's centre that is taken from it, as among a dozen enrolled speakers
 
 
 class Trials(NamedTuple):
@@ -74,9 +73,8 @@ def fit_world(network: Network, corpus: Corpus) -> tuple[World, dict[str, list[T
     """The world, and the held-out trials of each kind that it was calibrated on."""
     calls, front_end = corpus.held_out_calls(), FrontEnd(network=network)
     speech = (call.samples for call in calls[::_BACKGROUND_ONE_IN])
-    world = World(
-        "default", front_end, STATE_S, training.train_background(front_end, speech, GAUSSIANS), {}, {}
-    ).saved()
+    background = training.train_background(front_end, speech, GAUSSIANS)
+    world = World("default", front_end, STATE_S, background, {}, {}, EDGE_STATES).saved()
 
     def heard(takes: Sequence[LabelledTake]) -> dict[str, list[Population]]:
         return populations(world, hear(world, takes, corpus.progress), corpus.languages())
@@ -121,7 +119,7 @@ def _scorer(
     ]
     repeated = _PLAIN_REPETITIONS if kind == CUSTOM else set(without)
     blocks = [block for each in trials if each.source in repeated for block in each.blocks]
-    blocks, backend = held_out.fused(blocks, fitter.back_end(kind), centring=_CENTRING)
+    blocks, backend = held_out.fused(blocks, fitter.back_end(kind), centred=True)
     groups = [group for population in noisy if population.source in repeated for group in population.groups]
     scorer = held_out.calibrated(blocks, groups, Comparison(backend), rescale=True)
     assert isinstance(backend, Projection)
