@@ -55,12 +55,10 @@ def enrol_recorded(world: World, phrase: str, recorded: Sequence[Take]) -> Enrol
     used = [each.take for each in usable(takes)]
     if not used and (used := [each.take for each in takes if each.doubtful]):
         voiceprint = _of_free_speech(world, used)
-    # All of a phrase's take is remembered, in case too much was cut. Music must not use up the room for free speech.
-    heard = [each.take if kind == FREE else each.whole for each in takes]
     return Enrolment(
         voiceprint,
         [each.report for each in takes],
-        [take.fingerprint for take in heard if take.fingerprint],
+        [fingerprint for whole in recorded for fingerprint in (*whole.fingerprints(), *whole.later_fingerprints)],
         voice_of(world, used),
         doubt or _refusal(takes, kind),
         used,

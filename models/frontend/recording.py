@@ -11,10 +11,11 @@ from sayso.dsp.segments import Segment
 from sayso.models.frontend.caller import callers_part
 from sayso.models.frontend.features import Frames, FrontEnd
 from sayso.models.frontend.take import Quality, Take
+from sayso.models.scoring import replay
 from sayso.models.scoring.second_voice import pieces_of
 from sayso.models.world import World
 
-KEPT_SPEECH_S = 60.0  # of what follows, only enough is kept to tell whether the voice changes
+KEPT_SPEECH_S = 60.0  # of what follows, only enough is kept to notice another voice, or a replay
 _FAINT_DB = 16.0  # sound this far below the caller's speech is somebody else's
 _LEAST_SPEECH_S = 0.1
 
@@ -56,7 +57,8 @@ class Recording:
         if take.quality.speech_s < KEPT_SPEECH_S:
             return take.plus(segment, frames)
         pieces = pieces_of(callers_part(Take(take.world).plus(segment, frames)))
-        return replace(take, later=(*take.later, *pieces), idle_s=0.0)
+        fingerprints = replay.gathered([*take.later_fingerprints, replay.extended(b"", segment.spectra)])
+        return replace(take, later=(*take.later, *pieces), later_fingerprints=tuple(fingerprints), idle_s=0.0)
 
 
 def speech_frames(front_end: FrontEnd, segment: Segment, peak_db: float) -> Frames | None:

@@ -69,6 +69,7 @@ class Take:
     idle_s: float = 0.0  # without speech, since the last segment
     loudest: Segment | None = None  # of all that was heard, speech or not
     later: tuple[Piece, ...] = ()  # the speech of a long recording, beyond what is kept of it
+    later_fingerprints: tuple[bytes, ...] = ()  # of that speech
 
     def plus(self, segment: Segment, frames: Frames) -> "Take":
         """With one more segment of speech."""
@@ -92,6 +93,10 @@ class Take:
     @cached_property
     def fingerprint(self) -> bytes:
         return reduce(replay.extended, (segment.spectra for segment in self.audio), b"")
+
+    def fingerprints(self) -> list[bytes]:
+        """Of all that it keeps, however long."""
+        return replay.gathered(replay.extended(b"", segment.spectra) for segment in self.audio)
 
     @property
     def samples(self) -> Floats:

@@ -7,7 +7,7 @@ noise that two calls have in common is not enough.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from sayso.models.scoring.replay_evidence import Match
 from sayso.models.scoring.replay_search import STRETCH_FRAMES, Search, ones
 
 VERSION = b"\x01\0\0\0\0\0\0\0"
-MAX_FRAMES = 3000  # a minute, so that no part of a long enrolment can be played back
+MAX_FRAMES = 3000  # a minute
 _FRAME_BYTES = 16
 _ABOVE_NOISE, _CLEAR_DETAIL = 0.8, 0.3  # nats
 _NEAR_BANDS = 12
@@ -33,6 +33,17 @@ def extended(fingerprint: bytes, spectra: Floats) -> bytes:
         return fingerprint
     noise = np.sort(spectra.T)[:, len(spectra) // 5].copy()
     return ((fingerprint or VERSION) + _bits(spectra, noise).tobytes())[:limit]
+
+
+def gathered(fingerprints: Iterable[bytes]) -> list[bytes]:
+    """Consecutive fingerprints joined into as few as hold them all."""
+    joined: list[bytes] = []
+    for fingerprint in fingerprints:
+        if joined and len(joined[-1]) + len(fingerprint) <= 2 * len(VERSION) + MAX_FRAMES * _FRAME_BYTES:
+            joined[-1] += fingerprint[len(VERSION) :]
+        else:
+            joined.append(fingerprint)
+    return joined
 
 
 def likeness(fingerprint: bytes, other: bytes) -> float:

@@ -99,3 +99,14 @@ def test_a_long_recording_keeps_its_start_and_is_checked_to_its_end(monkeypatch)
 
 def test_a_take_in_the_wrong_encoding_says_so(open_direct):
     assert open_direct().check(raw_audio(encode(say(1, PHRASE, 0), "ulaw"), "alaw")).reason == "wrong_encoding"
+
+
+def test_no_part_of_a_long_enrolment_can_be_played_back():
+    turns = [say(1, "", number) for number in range(20, 36)]
+    enrolment = enrolled("", np.concatenate(turns))
+    assert enrolment.used[0].later
+    world, voiceprints = world_of("builtin"), [enrolment.voiceprint]
+    reasons = [
+        verify(world, voiceprints, turn, enrolment.fingerprints).reason for turn in [*turns[::3], say(1, "", 50)]
+    ]
+    assert reasons == ["replay"] * 6 + ["match"]
