@@ -197,7 +197,7 @@ class ListUpdates(NamedTuple):
 
 
 class Confirm(NamedTuple):
-    """Vouch for an update. One that is pending takes effect."""
+    """Confirm that an update was the speaker's. One that is pending takes effect."""
 
     speaker: SpeakerName
     update: int

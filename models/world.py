@@ -1,6 +1,5 @@
 """A world, named by its content: the encoders that give statistics their meaning, and how their scores are judged."""
 
-import hashlib
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib.resources import files
@@ -50,7 +49,7 @@ class World:
 
     @cached_property
     def id(self) -> str:
-        return hashlib.sha256(self.data).hexdigest()[:32]
+        return world_file.name_of(self.data)
 
     @cached_property
     def voice_space(self) -> int:

@@ -53,9 +53,13 @@ def pack(root: Any) -> bytes:
     return _MAGIC + hashlib.sha256(body).digest() + body
 
 
+def name_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
 def digest(part: Any) -> str:
     """A name for part of a world, from its content as a file would hold it."""
-    return hashlib.sha256(msgpack.packb(part, default=_plain)).hexdigest()[:32]
+    return name_of(msgpack.packb(part, default=_plain))
 
 
 def unpack(kind: type[Root], data: bytes) -> Root:

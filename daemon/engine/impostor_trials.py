@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sayso.daemon.engine.judge import Claim, Judge
+from sayso.daemon.engine.judge import Judge, Voiceprints
 from sayso.daemon.engine.opinion import SecondOpinion
 from sayso.dsp.arrays import Floats
 from sayso.models.alignment.statistics import Statistics
@@ -56,7 +56,7 @@ def voices_of(takes: Sequence[Take], opinion: SecondOpinion | None) -> list[byte
 
 
 def impostor_scores(
-    phrase: Phrase, claim: Claim, takes: Sequence[Take], same_words: bool, opinion: SecondOpinion | None = None
+    phrase: Phrase, claim: Voiceprints, takes: Sequence[Take], same_words: bool, opinion: SecondOpinion | None = None
 ) -> ImpostorScores | None:
     """None if no take could be scored."""
     found = []

@@ -27,12 +27,16 @@ _CALIBRATED_SLACK = 3.0  # given to the calibrated word checks where the sharper
 
 CUT_OFF = Refusal("cut_off", MESSAGES["cut_off"])
 
-Claim = Sequence[Voiceprint]  # one speaker's, for each word in turn
+Voiceprints = Sequence[Voiceprint]  # one speaker's, for each word in turn
 
 
 class Judge:
     def __init__(
-        self, phrase: Phrase, claims: Sequence[Claim], vocabularies: Sequence[Claim] = (), centre: Centre | None = None
+        self,
+        phrase: Phrase,
+        claims: Sequence[Voiceprints],
+        vocabularies: Sequence[Voiceprints] = (),
+        centre: Centre | None = None,
     ) -> None:
         """For a prompt, `vocabularies` holds each claimed speaker's other words."""
         self._phrase, self._claims, self._centre = phrase, claims, centre

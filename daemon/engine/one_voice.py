@@ -8,7 +8,7 @@ from sayso.dsp.arrays import RATE, Flags, joined
 from sayso.dsp.music import NOT_KNOWN
 from sayso.dsp.refusal import Refusal
 from sayso.models.frontend.excerpt import restricted, runs
-from sayso.models.frontend.take import Piece, Take
+from sayso.models.frontend.take import Take, VoicePiece
 from sayso.models.scoring.second_voice import pieces_of, second_voice
 
 _ANNOUNCER_SHARE, _ANNOUNCER_PIECES = 0.3, 20  # a voice that only opens a recording, for no longer than this
@@ -61,14 +61,14 @@ def _not_a_voice(take: Take) -> Refusal | None:
     return None
 
 
-def _only(take: Take, pieces: Sequence[Piece], wanted: Flags) -> Take:
+def _only(take: Take, pieces: Sequence[VoicePiece], wanted: Flags) -> Take:
     """Each frame goes with the last piece that starts before it."""
     starts = [piece.start_s for piece in pieces[1:]]
     part = restricted(take, wanted[np.searchsorted(starts, take.frame_centres() / RATE, "right")])
     return part if part.segments else take
 
 
-def _several_voices(pieces: Sequence[Piece], other: Flags, advice: str) -> Refusal:
+def _several_voices(pieces: Sequence[VoicePiece], other: Flags, advice: str) -> Refusal:
     longest = sorted(sorted(runs(other), key=lambda run: run[0] - run[1])[:_TIMES_NAMED])
     times = [f"from {_clock(pieces[first].start_s)} to {_clock(pieces[end - 1].end_s)}" for first, end in longest]
     return Refusal("several_voices", f"There seems to be another voice {' and '.join(times)}. {advice}")

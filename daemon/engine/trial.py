@@ -6,7 +6,7 @@ from dataclasses import replace
 from sayso.daemon.engine import policy as rules
 from sayso.daemon.engine.endpointing import phrase_has_ended
 from sayso.daemon.engine.evidence import Evidence
-from sayso.daemon.engine.judge import Claim, Judge
+from sayso.daemon.engine.judge import Judge, Voiceprints
 from sayso.daemon.engine.opinion import SecondOpinion
 from sayso.daemon.engine.policy import Policy, Thresholds, Verdict
 from sayso.daemon.engine.wiring import WRONG_RATE, seems_slowed, wiring_fault
@@ -24,7 +24,7 @@ class Trial:
     """Give `hear` the take as it grows, until it returns True or the take ends, then ask for each claim's `verdict`."""
 
     def __init__(
-        self, phrase: Phrase, claims: Sequence[Claim], policy: Policy, vocabularies: Sequence[Claim] = ()
+        self, phrase: Phrase, claims: Sequence[Voiceprints], policy: Policy, vocabularies: Sequence[Voiceprints] = ()
     ) -> None:
         self._phrase, self._claims, self._policy = phrase, claims, policy
         self._centre = policy.centre(phrase)

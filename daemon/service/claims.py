@@ -129,7 +129,7 @@ def _other_words(
     """The speaker's words that a prompt does not hold, and that each of its own must beat."""
     names = [name for name in voiceprints.phrases(session, speaker) if voiceprints.is_word(name) and name not in asked]
     words = (voiceprints.get(session, speaker, name).voiceprint for name in names[:MOST_RIVALS])
-    return [word.using(part) for word in words if (part := service.encoders.usable_under(session, world, word))]
+    return service.encoders.under(session, world, words)
 
 
 def _choose_phrase(

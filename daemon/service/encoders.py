@@ -1,6 +1,6 @@
 """The worlds in memory, and which of them a voiceprint is scored under."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from sayso.daemon.engine.succession import Successors, progress, usable_parts
 from sayso.daemon.store import world_repair, worlds
@@ -36,7 +36,7 @@ class Encoders:
     def choose(self, session: Session, words: Sequence[Voiceprint]) -> tuple[World, list[Voiceprint]]:
         """One world that can score every word, the daemon's own if possible, and the words with those parts in use."""
         for world in self.candidates(session, words):
-            chosen = [word.using(name) for word in words if (name := self.usable_under(session, world, word))]
+            chosen = self.under(session, world, words)
             if len(chosen) == len(words):
                 return world, chosen
         raise Refusal("mixed_worlds", "These words were enrolled under different models. Ask for a prompt.")
@@ -47,7 +47,11 @@ class Encoders:
         for world_id in dict.fromkeys(word.parts[name].world_id for word in words for name in usable_parts(word)):
             yield self.world(session, world_id)
 
-    def usable_under(self, session: Session, world: World, word: Voiceprint) -> str | None:
+    def under(self, session: Session, world: World, words: Iterable[Voiceprint]) -> list[Voiceprint]:
+        """Those of the words that this world can score, with those parts in use."""
+        return [word.using(name) for word in words if (name := self._usable_under(session, world, word))]
+
+    def _usable_under(self, session: Session, world: World, word: Voiceprint) -> str | None:
         return next((name for name in usable_parts(word) if self._fits(session, world, word, word.parts[name])), None)
 
     def successors(self, session: Session, words: Sequence[Voiceprint]) -> Successors:
@@ -69,7 +73,7 @@ class Encoders:
         candidates = self.candidates(session, words)
         best: tuple[World, list[str]] = self.current, []
         while len(best[1]) < len(words) and (world := next(candidates, None)):
-            usable = [word.phrase for word in words if self.usable_under(session, world, word)]
+            usable = [word.phrase for word in self.under(session, world, words)]
             best = (world, usable) if len(usable) > len(best[1]) else best
         return best
 

@@ -12,7 +12,7 @@ from sayso.daemon.engine.enrolment import Enrolment, enrol
 from sayso.daemon.engine.impostor_trials import voices_of
 from sayso.daemon.engine.succession import new_part_name
 from sayso.daemon.service.context import Service
-from sayso.daemon.service.lockout import count_failure
+from sayso.daemon.service.lockout import LOCKED, count_failure
 from sayso.daemon.service.reports import wire_failure, wire_take
 from sayso.daemon.service.uploads import decode_all
 from sayso.daemon.store import audit, fingerprints, speakers, voiceprints, watched, worlds
@@ -113,7 +113,7 @@ def admit(service: Service, session: Session, actor: Actor, request: Enroll) -> 
         if request.other_voice:
             raise Refusal("forbidden", "Only an admin may enrol a voice that does not match the speaker's.")
         if speaker and speaker.locked_until > time.time():
-            raise Refusal("locked", "Too many attempts have failed. Wait, or have the speaker unlocked.")
+            raise Refusal("locked", LOCKED)
     return speaker, replacing
 
 
@@ -141,8 +141,7 @@ def _comparable(
         return None
     longest = sorted(own, key=lambda voiceprint: -voiceprint.part.first_s)[:_COMPARED]
     world, _ = service.encoders.choose(session, longest[:1])
-    parts = [service.encoders.usable_under(session, world, voiceprint) for voiceprint in longest]
-    return world, [voiceprint.using(part) for voiceprint, part in zip(longest, parts, strict=True) if part]
+    return world, service.encoders.under(session, world, longest)
 
 
 def _is_other_voice(

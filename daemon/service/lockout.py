@@ -6,6 +6,7 @@ from sayso.daemon.store.database import Store
 from sayso.daemon.store.speakers import Speaker
 
 LONGEST_LOCK_SECONDS = 86_400.0
+LOCKED = "Too many attempts have failed. Wait, or have the speaker unlocked."
 
 
 def lock_seconds(settings: Settings, failures: int) -> float:

@@ -14,9 +14,10 @@ from sayso.daemon.engine.pieces import Piece, Pieces
 from sayso.daemon.engine.policy import Policy, unusable
 from sayso.daemon.engine.traces import Traces
 from sayso.daemon.service.context import Service
-from sayso.daemon.service.lockout import count_failure
+from sayso.daemon.service.learning import learn
+from sayso.daemon.service.lockout import LOCKED, count_failure
 from sayso.daemon.service.validation import validated
-from sayso.daemon.store import audit, fingerprints, speakers, updates, voiceprints, worlds
+from sayso.daemon.store import audit, fingerprints, speakers, voiceprints
 from sayso.daemon.store.client_keys import Credentials, authorise
 from sayso.daemon.store.database import Session
 from sayso.daemon.store.speakers import Speaker
@@ -30,7 +31,7 @@ LONGEST_SECONDS = 4 * 3600
 _PIECES_WAITING = 40  # if scoring falls this far behind, the oldest are passed over
 _RECHECK_S = 15.0  # of speech, between looks at the store while nothing changes
 
-_LOCKED = Refusal("locked", "Too many attempts have failed. Wait, or have the speaker unlocked.")
+_LOCKED = Refusal("locked", LOCKED)
 _DECISIONS = {VERIFIED: "accept", MISMATCH: "reject", LISTENING: "undecided"}
 
 
@@ -41,7 +42,7 @@ class Step(NamedTuple):
     at_s: float
 
 
-class Watch:
+class Conversation:
     """`feed`, `end` and `take_step` belong to the socket's thread, and the rest to whichever thread runs `review`."""
 
     def __init__(
@@ -92,141 +93,141 @@ class Watch:
         return step
 
 
-def prepare(service: Service, credentials: Credentials, request: requests.Monitor) -> Watch:
+def prepare(service: Service, credentials: Credentials, request: requests.Monitor) -> Conversation:
     with service.store.reading() as session:
         actor = authorise(session, credentials, "verify")
         request = validated(request)
         speaker = speakers.get(session, request.speaker)
         world, [voiceprint] = service.encoders.choose(session, [voiceprints.get(session, speaker, "").voiceprint])
         policy = service.policy.at_most(request.false_accept_rate)
-        watch = Watch(request, credentials, speaker, world, voiceprint, policy)
+        conversation = Conversation(request, credentials, speaker, world, voiceprint, policy)
         if request.adapt and service.settings.adapt != "off":
-            watch.successors = service.encoders.successors(session, [voiceprint])
-            watch.teaches_opinion = bool(policy.opinion and policy.opinion.wants(voiceprint))
+            conversation.successors = service.encoders.successors(session, [voiceprint])
+            conversation.teaches_opinion = bool(policy.opinion and policy.opinion.wants(voiceprint))
         others = service.encoders.of_spaces(session, service.watched.spaces(session), besides=world)
-        watch.traces = Traces(world, others, keep_audio=bool(watch.successors))
+        conversation.traces = Traces(world, others, keep_audio=bool(conversation.successors))
     if speaker.locked_until > time.time():
         with service.store.writing() as session:
-            _audit(session, actor.name, watch, Change(MISMATCH, 0.0, _LOCKED.reason))
+            _audit(session, actor.name, conversation, Change(MISMATCH, 0.0, _LOCKED.reason))
         raise _LOCKED
-    return watch
+    return conversation
 
 
-def review(service: Service, watch: Watch, step: Step) -> list[Change]:
+def review(service: Service, conversation: Conversation, step: Step) -> list[Change]:
     """Score a step's pieces, and return the changes that they bring."""
-    known, monitor = len(watch.changes), watch.monitor
+    known, monitor = len(conversation.changes), conversation.monitor
     for take, end_s in step.pieces:
-        if watch.is_barred or unusable(take.quality):
+        if conversation.is_barred or unusable(take.quality):
             continue
         if monitor.heard is None:
-            watch.traces.begin_round()
-        watch.traces.add(take)
-        monitor.hear(Speech.of(take, watch.policy, monitor.uses_opinion or watch.teaches_opinion))
-        watch.unchecked_s += take.quality.speech_s
-        due_s = LEAST_SPEECH_S if watch.own_lock is None else _RECHECK_S
-        if monitor.state != watch.changes[-1].state or watch.unchecked_s >= due_s:
-            _visit(service, watch, end_s, None)
+            conversation.traces.begin_round()
+        conversation.traces.add(take)
+        monitor.hear(Speech.of(take, conversation.policy, monitor.uses_opinion or conversation.teaches_opinion))
+        conversation.unchecked_s += take.quality.speech_s
+        due_s = LEAST_SPEECH_S if conversation.own_lock is None else _RECHECK_S
+        if monitor.state != conversation.changes[-1].state or conversation.unchecked_s >= due_s:
+            _visit(service, conversation, end_s, None)
     if step.is_last:
-        _visit(service, watch, step.at_s, step)
-    return watch.changes[known:]
+        _visit(service, conversation, step.at_s, step)
+    return conversation.changes[known:]
 
 
-def _visit(service: Service, watch: Watch, at_s: float, last: Step | None) -> None:
-    learned = _update(service, watch) if last and not last.abandoned else None
-    voices, heard = watch.traces.voices(), watch.monitor.heard
-    if watch.policy.opinion and heard and heard.opinion:
-        voices.append(watch.policy.opinion.tagged(heard.opinion))
+def _visit(service: Service, conversation: Conversation, at_s: float, last: Step | None) -> None:
+    learned = _update(service, conversation) if last and not last.abandoned else None
+    voices, heard = conversation.traces.voices(), conversation.monitor.heard
+    if conversation.policy.opinion and heard and heard.opinion:
+        voices.append(conversation.policy.opinion.tagged(heard.opinion))
     with service.store.writing() as session:
-        actor = authorise(session, watch.credentials, "verify")
-        speaker, now = speakers.get_for_change(session, watch.request.speaker), time.time()
-        if watch.version != (speaker.id, speaker.epoch):
+        actor = authorise(session, conversation.credentials, "verify")
+        speaker, now = speakers.get_for_change(session, conversation.request.speaker), time.time()
+        if conversation.version != (speaker.id, speaker.epoch):
             raise Refusal("voiceprint_changed", "The voiceprint was changed during the call. Monitor it afresh.")
-        label = None if watch.is_barred else service.watched.match(session, *voices)
-        state, reason = _guarded(service, session, watch, speaker, label, now)
+        label = None if conversation.is_barred else service.watched.match(session, *voices)
+        state, reason = _guarded(service, session, conversation, speaker, label, now)
         if last and last.abandoned and state == VERIFIED:
             state, reason = LISTENING, "abandoned"
         change = Change(state, round(at_s, 2), reason)
-        is_change = state != watch.changes[-1].state or reason in ("replay", "watchlist")
-        if is_change or (last and len(watch.changes) == 1):
-            _audit(session, actor.name, watch, change, label)
+        is_change = state != conversation.changes[-1].state or reason in ("replay", "watchlist")
+        if is_change or (last and len(conversation.changes) == 1):
+            _audit(session, actor.name, conversation, change, label)
         if last:
-            for fingerprint in watch.traces.take_fingerprints():
-                fingerprints.remember_call(session, speaker, fingerprint, watch.monitor.state == VERIFIED)
+            for fingerprint in conversation.traces.take_fingerprints():
+                fingerprints.remember_call(session, speaker, fingerprint, conversation.monitor.state == VERIFIED)
         if learned and state == VERIFIED:
-            _learn(service, session, actor.name, watch, speaker, learned)
+            _learn(service, session, actor.name, conversation, speaker, learned)
         speakers.save(session, speaker)
-    watch.unchecked_s = 0.0
+    conversation.unchecked_s = 0.0
     if is_change:
-        watch.changes.append(change)
+        conversation.changes.append(change)
 
 
 def _guarded(
-    service: Service, session: Session, watch: Watch, speaker: Speaker, label: str | None, now: float
+    service: Service, session: Session, conversation: Conversation, speaker: Speaker, label: str | None, now: float
 ) -> tuple[str, str]:
     """The monitor's state as it may be reported, and its reason."""
-    state, reported = watch.monitor.state, watch.changes[-1]
-    if watch.is_barred:
+    state, reported = conversation.monitor.state, conversation.changes[-1]
+    if conversation.is_barred:
         return reported.state, ""
     if state != VERIFIED or reported.state != VERIFIED:
-        if speaker.locked_until > max(now, watch.own_lock or 0.0):
+        if speaker.locked_until > max(now, conversation.own_lock or 0.0):
             raise _LOCKED
-        if watch.own_lock is None and watch.unchecked_s >= LEAST_SPEECH_S:
+        if conversation.own_lock is None and conversation.unchecked_s >= LEAST_SPEECH_S:
             # Counted now and forgiven if it is verified, or calls left open side by side would be guesses for free.
             count_failure(service.settings, speaker, now)
-            watch.own_lock = speaker.locked_until
+            conversation.own_lock = speaker.locked_until
     if label is not None:
-        watch.is_barred = True
+        conversation.is_barred = True
         return MISMATCH, "watchlist"
     if state == VERIFIED != reported.state:
-        spoken, heard = watch.traces.take_fingerprints(), fingerprints.heard(session, speaker)
+        spoken, heard = conversation.traces.take_fingerprints(), fingerprints.heard(session, speaker)
         if any(was_heard(fingerprint, heard) for fingerprint in spoken):
-            watch.is_barred = True
+            conversation.is_barred = True
             return MISMATCH, "replay"
         for fingerprint in spoken:
             fingerprints.remember_call(session, speaker, fingerprint)
-        speaker.failures, speaker.locked_until, speaker.used_at, watch.own_lock = 0, 0.0, now, 0.0
+        speaker.failures, speaker.locked_until, speaker.used_at, conversation.own_lock = 0, 0.0, now, 0.0
         return VERIFIED, "match"
     lost = "voice_changed" if reported.state == VERIFIED else "voice_mismatch"
     return state, {
         VERIFIED: "match",
         MISMATCH: lost,
-        LISTENING: "unclear" if watch.own_lock is not None else "too_short",
+        LISTENING: "unclear" if conversation.own_lock is not None else "too_short",
     }[state]
 
 
-def _update(service: Service, watch: Watch) -> Update | None:
-    monitor, word, opinion = watch.monitor, watch.voiceprint, watch.policy.opinion
-    wanted = watch.request.adapt and service.settings.adapt != "off" and not watch.is_barred
+def _update(service: Service, conversation: Conversation) -> Update | None:
+    monitor, word, opinion = conversation.monitor, conversation.voiceprint, conversation.policy.opinion
+    wanted = conversation.request.adapt and service.settings.adapt != "off" and not conversation.is_barred
     if not (wanted and monitor.heard and monitor.is_worth_learning()):
         return None
     update = word.update_from(monitor.heard.spoken)
-    if opinion and watch.teaches_opinion and monitor.heard.opinion:
+    if opinion and conversation.teaches_opinion and monitor.heard.opinion:
         update |= opinion.update(word, monitor.heard.opinion)
-    if watch.successors:
-        more = succession.contributions(service.world, [word], watch.successors, watch.traces.audio())
+    if conversation.successors:
+        more = succession.contributions(service.world, [word], conversation.successors, conversation.traces.audio())
         update = update | more[""] if more else update
     return update
 
 
-def _learn(service: Service, session: Session, actor: str, watch: Watch, speaker: Speaker, update: Update) -> None:
-    settings = service.settings
-    if watch.successors:
-        worlds.keep(session, service.world.id, service.world.data)
-    state = "pending" if settings.adapt == "confirm" else "applied"
-    score = watch.monitor.own_score()
-    if number := updates.learn(session, speaker, {"": update}, score, time.time(), state, settings.updates_per_day):
-        audit.record(session, actor, "learn", speaker.name, "", detail=f"update {number}", call=watch.request.call)
+def _learn(
+    service: Service, session: Session, actor: str, conversation: Conversation, speaker: Speaker, update: Update
+) -> None:
+    score, is_moving = conversation.monitor.own_score(), bool(conversation.successors)
+    if number := learn(service, session, speaker, {"": update}, score, time.time(), is_moving=is_moving):
+        audit.record(
+            session, actor, "learn", speaker.name, "", detail=f"update {number}", call=conversation.request.call
+        )
 
 
-def _audit(session: Session, actor: str, watch: Watch, change: Change, label: str | None = None) -> None:
+def _audit(session: Session, actor: str, conversation: Conversation, change: Change, label: str | None = None) -> None:
     audit.record(
         session,
         actor,
         "verify",
-        watch.request.speaker,
+        conversation.request.speaker,
         "",
         decision=_DECISIONS[change.state],
         reason=change.reason,
         detail=label or f"monitored, at {change.at_s:g} s",
-        call=watch.request.call,
+        call=conversation.request.call,
     )

@@ -113,7 +113,6 @@ class Population:
             with suppress(Refusal):  # they lack one of a prompt's words, or their voiceprint is damaged
                 other = speakers.get(session, name)
                 stored = [voiceprints.get(session, other, phrase).voiceprint for phrase in phrases]
-                parts = [self._encoders.usable_under(session, world, word) for word in stored]
-                claim = [word.using(part) for word, part in zip(stored, parts, strict=True) if part]
+                claim = self._encoders.under(session, world, stored)
                 if len(claim) == len(stored) and Phrase.of(world, claim).group == group:
                     yield other, claim

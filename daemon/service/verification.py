@@ -17,16 +17,17 @@ from sayso.daemon.engine.policy import ATTEMPT_SHARES, Verdict, unless_replayed
 from sayso.daemon.outcomes import outcome_of
 from sayso.daemon.service.claims import Claim
 from sayso.daemon.service.context import Service
-from sayso.daemon.service.lockout import count_failure
+from sayso.daemon.service.learning import learn
+from sayso.daemon.service.lockout import LOCKED, count_failure
 from sayso.daemon.service.reports import wire_quality
-from sayso.daemon.store import attempts, audit, fingerprints, prompts, speakers, updates, voiceprints, worlds
+from sayso.daemon.store import attempts, audit, fingerprints, prompts, speakers, voiceprints
 from sayso.daemon.store.client_keys import Actor, authorise
 from sayso.daemon.store.database import Session
 from sayso.daemon.store.speakers import Speaker
 from sayso.dsp.refusal import Refusal
 from sayso.models.scoring.voiceprint import Update
 
-_LOCKED = Result("reject", "locked", "Too many attempts have failed. Wait, or have the speaker unlocked.")
+_LOCKED = Result("reject", "locked", LOCKED)
 _USED_UP = Result("reject", "too_many_attempts", "This call has had all its attempts. Verify the caller another way.")
 _UNKNOWN_PHRASE = Result("reject", "unknown_phrase", "")
 _ABANDONED = Result("undecided", "abandoned", "The call was given up before it was decided.")
@@ -131,15 +132,12 @@ class _Settlement:
     def _learn(self, verdict: Verdict, result: Result) -> Result:
         if not (self._may_learn() and verdict.updates) or result.score is None:
             return result
-        settings = self.service.settings
-        if self.claim.successor:
-            worlds.keep(self.session, self.service.world.id, self.service.world.data)
-        state = "pending" if settings.adapt == "confirm" else "applied"
-        number = updates.learn(
-            self.session, self.speaker, verdict.updates, result.score, self.now, state, settings.updates_per_day
+        service, is_moving = self.service, bool(self.claim.successor)
+        number = learn(
+            service, self.session, self.speaker, verdict.updates, result.score, self.now, is_moving=is_moving
         )
         self.detail = f"update {number}" if number else None
-        return result._replace(update=number, adapted=number is not None and state == "applied")
+        return result._replace(update=number, adapted=number is not None and service.settings.adapt == "auto")
 
     def _if_vouched_for(self, verdict: Verdict, result: Result) -> attempts.Rejected | None:
         """What the voiceprints would learn, if the take failed on its voice alone."""

@@ -20,7 +20,7 @@ from sayso.dsp.refusal import Refusal
 class Monitoring:
     """One monitored call, from its start until it is closed."""
 
-    _watch: monitoring.Watch  # once it has been prepared
+    _watch: monitoring.Conversation  # once it has been prepared
 
     def __init__(
         self,
@@ -41,16 +41,16 @@ class Monitoring:
             stream.feed = self._feed
         worker.submit(partial(monitoring.prepare, service, credentials, request), self._go_live)
 
-    def _go_live(self, watch: monitoring.Watch | Refusal) -> None:
-        if not isinstance(watch, Refusal):
-            self._watch, self._stream.has_begun = watch, True
-        self._report(False, watch if isinstance(watch, Refusal) else watch.changes)
+    def _go_live(self, conversation: monitoring.Conversation | Refusal) -> None:
+        if not isinstance(conversation, Refusal):
+            self._conversation, self._stream.has_begun = conversation, True
+        self._report(False, conversation if isinstance(conversation, Refusal) else conversation.changes)
 
     def _feed(self, chunk: bytes) -> bool:
         if self._is_waiting or len(chunk) > SLICE_BYTES:
             self._streams.hold(self._stream, chunk)
             self._advance()
-        elif self._watch.feed(chunk):
+        elif self._conversation.feed(chunk):
             self._advance()
         return False
 
@@ -59,21 +59,21 @@ class Monitoring:
             self._streams.close(self._stream, refusal)
 
     def _take_step(self) -> None:
-        stream, watch = self._stream, self._watch
-        if stream.abandoned or watch.is_over:
+        stream, conversation = self._stream, self._conversation
+        if stream.abandoned or conversation.is_over:
             self._streams.release_held(stream)
-        while stream.held and not watch.feed(self._streams.release_held(stream, SLICE_BYTES)):
+        while stream.held and not conversation.feed(self._streams.release_held(stream, SLICE_BYTES)):
             pass
-        if watch.is_over:
+        if conversation.is_over:
             self._is_waiting = True  # so that ending the call takes no step of its own
             self._streams.end(stream)
-        if stream.ended_at is not None and (watch.is_over or not stream.held):
-            watch.end(stream.abandoned)
-        step = watch.take_step()
+        if stream.ended_at is not None and (conversation.is_over or not stream.held):
+            conversation.end(stream.abandoned)
+        step = conversation.take_step()
         self._is_waiting = step is not None
         if step is not None:
             self._worker.submit(
-                partial(monitoring.review, self._service, watch, step), partial(self._report, step.is_last)
+                partial(monitoring.review, self._service, conversation, step), partial(self._report, step.is_last)
             )
 
     def _report(self, is_last: bool, changes: list[Change] | Refusal) -> None:
@@ -86,6 +86,6 @@ class Monitoring:
         for change in changes:
             stream.answer(stream.sender, Progress(0.0, change=change), None)
         if is_last:
-            self._streams.close(stream, Changes(self._watch.changes))
+            self._streams.close(stream, Changes(self._conversation.changes))
         else:
             self._advance()

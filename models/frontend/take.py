@@ -32,7 +32,7 @@ class Quality(NamedTuple):
     clipped: float = 0.0  # the share of speech samples at full scale
 
 
-class Piece(NamedTuple):
+class VoicePiece(NamedTuple):
     """About a second of speech."""
 
     start_s: float
@@ -68,7 +68,7 @@ class Take:
     levels: Levels = field(default_factory=Levels)
     idle_s: float = 0.0  # without speech, since the last segment
     loudest: Segment | None = None  # of all that was heard, speech or not
-    later: tuple[Piece, ...] = ()  # the speech of a long recording, beyond what is kept of it
+    later: tuple[VoicePiece, ...] = ()  # the speech of a long recording, beyond what is kept of it
     later_fingerprints: tuple[bytes, ...] = ()  # of that speech
 
     def plus(self, segment: Segment, frames: Frames) -> "Take":

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sayso.dsp.arrays import RATE, Flags, Floats
-from sayso.models.frontend.take import Piece, Take
+from sayso.models.frontend.take import Take, VoicePiece
 from sayso.models.scoring.projection import Projection, unit
 from sayso.models.world import FREE, World
 
@@ -34,7 +34,7 @@ def voice_backend(world: World) -> Projection | None:
     return backend if isinstance(backend, Projection) else None
 
 
-def pieces_of(take: Take) -> list[Piece]:
+def pieces_of(take: Take) -> list[VoicePiece]:
     if (space := voice_backend(take.world)) is None or not take.segments:
         return []
     size, spoken = round(PIECE_S / take.world.front_end.frame_s), np.flatnonzero(take.speech)
@@ -44,10 +44,10 @@ def pieces_of(take: Take) -> list[Piece]:
     seconds = take.frame_centres()[spoken] / RATE
     lasts = np.append(firsts[1:], len(spoken)) - 1
     directions = space.direction(take.departures(firsts))
-    return list(map(Piece, seconds[firsts].tolist(), seconds[lasts].tolist(), directions))
+    return list(map(VoicePiece, seconds[firsts].tolist(), seconds[lasts].tolist(), directions))
 
 
-def second_voice(pieces: Sequence[Piece], same_voice: float = SAME_VOICE) -> SecondVoice | None:
+def second_voice(pieces: Sequence[VoicePiece], same_voice: float = SAME_VOICE) -> SecondVoice | None:
     """The pieces that are in another voice than the first, if any are. A lower `same_voice` asks for more proof."""
     if len(pieces) < 2 * _LEAST_PIECES:
         return None

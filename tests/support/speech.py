@@ -2,29 +2,14 @@
 
 from functools import cache
 
+from worlds import PHRASE, WORDS, labelled_takes, world_of
+
 from sayso.daemon.engine.attempt import Attempt
 from sayso.daemon.engine.enrolment import enrol
 from sayso.daemon.engine.policy import Policy, unless_replayed
-from sayso.models.fitting.labelled import LabelledTake
-from sayso.models.fitting.training import train_world
-from sayso.models.world import World
 from sayso.tools.simulation.voices import say
 
-PHRASE = "open sesame please"
-WORDS = ["north", "seven", "apple", "river"]
-
-
-@cache
-def labelled_takes():
-    phrases = [PHRASE, *WORDS]
-    return [LabelledTake(say(v, p, t), f"v{v}", p) for v in range(20, 30) for t in range(4) for p in phrases]
-
-
-@cache
-def world_of(kind):
-    if kind == "builtin":
-        return World.builtin()
-    return train_world(labelled_takes(), "paper" if kind == "paper" else "default")
+__all__ = ["PHRASE", "WORDS", "labelled_takes", "verify", "voiceprint_of", "world_of"]
 
 
 @cache

@@ -5,7 +5,7 @@ import pytest
 from needs import shared
 
 from sayso.dsp.refusal import Refusal
-from sayso.tools.evaluation.metrics import eer_interval, error_rates
+from sayso.tools.evaluation.metrics import error_rates, intervals
 
 
 def tied_scores(seed):
@@ -53,8 +53,8 @@ def test_the_interval_holds_the_true_rate_and_widens_when_speakers_differ():
     random = np.random.default_rng(0)
     is_target, speakers = random.random(20_000) < 0.3, random.integers(30, size=20_000)
     scores = random.normal(2.0 * is_target, 1)
-    low, high = eer_interval(scores, is_target, speakers)
+    low, high = intervals(scores, is_target, speakers)["eer"]
     assert high - low < 0.02
     assert low < 0.1587 < high  # the normal tail beyond one deviation
-    uneven = eer_interval(scores + is_target * random.normal(0, 1, 30)[speakers], is_target, speakers.astype(str))
+    uneven = intervals(scores + is_target * random.normal(0, 1, 30)[speakers], is_target, speakers.astype(str))["eer"]
     assert uneven[1] - uneven[0] > 3 * (high - low)

@@ -33,7 +33,7 @@ def history(client: "Client", speaker: str, phrase: str | None, as_json: bool) -
 @click.argument("update", type=int)
 @with_client
 def confirm(client: "Client", speaker: str, update: int, as_json: bool) -> None:
-    """Vouch for an update, so that a waiting one takes effect."""
+    """Confirm that an update was the speaker's, so that a waiting one takes effect."""
     done = client.confirm(speaker, update)
     report(as_json, done, done.message)
 

@@ -68,10 +68,6 @@ def error_rates(target: Floats, impostor: Floats) -> ErrorRates:
     )
 
 
-def eer_interval(scores: Floats, is_target: Flags, speakers: Sequence[str] | Ints) -> Interval:
-    return intervals(scores, is_target, speakers)["eer"]
-
-
 def intervals(scores: Floats, is_target: Flags, speakers: Sequence[str] | Ints) -> dict[str, Interval]:
     """95% intervals of eer, hter and min_dcf. Trials of one speaker are not independent, so speakers are redrawn."""
     scores, is_target = np.asarray(scores, dtype=float), np.asarray(is_target, dtype=bool)
