@@ -89,7 +89,7 @@ class Judge:
         score = min(calibrated.score + _CALIBRATED_SLACK, word_presence.presence(states, found.misfits))
         if self._phrase.custom and self._phrase.usual_s < _ONE_WORD_S:
             score = min(score, word_presence.lone_word(states, found.alignment.fit))
-        if len(claim) > 1 and score >= 0:
+        if len(claim) > 1 and score >= 0:  # a prompt that has failed already is not worth the time
             words = [word.phrase for word in claim]
             vocabulary = self._vocabularies[number]
             lead = least_lead(found.take.world, found.trellis, found.alignment.path, words, vocabulary, states)

@@ -10,11 +10,13 @@ from speech import PHRASE, WORDS, voiceprint_of, world_of
 from sayso.daemon.engine.judge import Judge
 from sayso.daemon.engine.policy import Policy, Thresholds
 from sayso.daemon.engine.trial import Trial
+from sayso.dsp.samples import to_linear
 from sayso.models.frontend.recording import play
 from sayso.models.scoring.centring import Centre
 from sayso.models.scoring.phrase import Phrase
 from sayso.models.scoring.population import expected, standardised
 from sayso.models.scoring.voiceprint import ENROLMENT, Update
+from sayso.tools.audio import encode
 from sayso.tools.simulation.voices import say
 
 LOW, HIGH = -1e3, 1e3
@@ -196,3 +198,27 @@ def test_the_populations_centre_moves_the_score_and_the_enrolments_say_in_an_upd
     adapted, levels = own.plus(trial.updates(0)[PHRASE]), (centred.score + 0.1, LOW, HIGH)
     assert tried(steps, Fixed(levels=levels), adapted)[0].updates(0)
     assert not tried(steps, Fixed(levels=levels, centres=lowering), adapted)[0].updates(0)
+
+
+def test_a_fault_of_the_wiring_comes_before_any_score():
+    swapped = to_linear(encode(say(1, PHRASE, 5), "ulaw"), "alaw") / np.float32(32768)
+    verdict = tried(play(world_of("builtin"), swapped), Fixed(), voiceprint_of("builtin"))[2]
+    assert (verdict.reason, verdict.score) == ("wrong_encoding", None)
+
+
+@pytest.mark.parametrize(
+    ("said", "enrolled", "least", "slowed", "reason"),
+    [
+        ("another thing entirely", PHRASE, LOW, True, "wrong_rate"),
+        ("another thing entirely", PHRASE, LOW, False, "wrong_phrase"),
+        (PHRASE, PHRASE, HIGH, True, "voice_mismatch"),
+        ("", "", HIGH, True, "wrong_rate"),
+        ("", "", LOW, True, "match"),
+    ],
+)
+def test_a_wrong_rate_explains_only_a_rejection_without_the_right_words(
+    monkeypatch, said, enrolled, least, slowed, reason
+):
+    monkeypatch.setattr("sayso.daemon.engine.trial.seems_slowed", lambda *_: slowed)
+    verdict = tried(steps_of(1, said), Fixed(levels=(least,) * 3), voiceprint_of("builtin", 1, enrolled))[2]
+    assert (verdict.reason, verdict.is_guess) == (reason, True)
