@@ -13,6 +13,8 @@ from sayso.models.scoring.voiceprint import Voiceprint
 
 # Standardised scores across phrases are low for owner and stranger alike, and both rise with the length of a take.
 _BETWEEN_THEM, _A_DOUBLING = 0.4, 0.35  # for takes of a second
+# One word says little of its owner saying another, so more is asked the more speech the account has.
+_USUAL_ACCOUNT_S, _AN_ACCOUNTS_DOUBLING = 3.0, 0.4
 
 
 def likeness(voiceprints: Sequence[Voiceprint], takes: Sequence[Take]) -> float:
@@ -24,5 +26,7 @@ def likeness(voiceprints: Sequence[Voiceprint], takes: Sequence[Take]) -> float:
         scored = phrase.score([[voiceprint]], [spoken], snr_db)
         scores.append(standardised(phrase.scorer.calibration, scored.values, scored.conditions)[0])
     seconds = np.clip(np.mean([take.quality.speech_s for take in takes]), 0.4, 2.5)
-    mean = np.average(scores, weights=[voiceprint.part.first_s for voiceprint in voiceprints])
-    return float(mean) - _BETWEEN_THEM - _A_DOUBLING * math.log2(seconds)
+    enrolled_s = [voiceprint.part.first_s for voiceprint in voiceprints]
+    least = _BETWEEN_THEM + _A_DOUBLING * math.log2(seconds)
+    least += _AN_ACCOUNTS_DOUBLING * math.log2(np.clip(max(enrolled_s), 1, 8) / _USUAL_ACCOUNT_S)
+    return float(np.average(scores, weights=enrolled_s)) - least

@@ -29,7 +29,7 @@ from sayso.models.world import World
 
 MAX_PHRASES = 64
 _COMPARED = 4  # of the account's voiceprints, the longest
-_ADMINS_ALLOWANCE = 0.7  # deviations: an admin could replace the voice anyway, so only a clear mismatch is refused
+_ADMINS_ALLOWANCE = 1.0  # deviations: an admin could replace the voice anyway, so only a clear mismatch is refused
 
 _WATCHED = Refusal("watchlist", "The voice matches one on the watchlist, and was not enrolled.")
 _OTHER_VOICE = Refusal(

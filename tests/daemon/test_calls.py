@@ -53,7 +53,7 @@ def test_each_attempt_and_a_stricter_rate_raise_the_threshold_and_nothing_lowers
 def test_takes_that_could_not_pass_use_up_nothing_and_reveal_nothing(alice):
     speech = say(OWNER, PHRASE, 3)
     noise = np.random.default_rng(0).normal(0, 1.5 * speech.std(), len(speech)).astype(np.float32)
-    for samples in [speech + noise, speech[: len(speech) // 4], np.sign(speech) * (abs(speech) > speech.std() / 9)] * 3:
+    for samples in [speech + noise, speech[: len(speech) // 4], np.clip(3 * speech / speech.std(), -1, 1)] * 3:
         result = alice.verify("alice", wav_bytes(samples), call="c")
         assert (result.decision, result.score, result.ask_again) == ("undecided", None, True)
     assert alice.show("alice").failures == 0

@@ -41,6 +41,7 @@ def evidence(score, words=RIGHT, speech_s=2.0, snr_db=25.0, clipped=0.0, peak_db
         (evidence(0.9, None), None, "reject", "voice_mismatch", True),
         (evidence(9.0, Words(-0.1, False, cut_off=True)), 2.0, "undecided", "cut_off", True),
         (evidence(9.0, Words(0.0, False, cut_off=True)), 2.0, "accept", "match", True),
+        (evidence(0.9, Words(0.0, True, cut_off=True)), 2.0, "reject", "voice_mismatch", True),
         (evidence(np.nan), 2.0, "reject", "voice_mismatch", True),
         (evidence(9.0, Words(np.nan, True)), 2.0, "reject", "wrong_phrase", True),
         (evidence(9.0, snr_db=6.0), 2.0, "accept", "match", True),

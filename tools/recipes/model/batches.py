@@ -14,7 +14,7 @@ from sayso.tools.simulation.lines import Lines
 # Factors on the formants and on the pitch. Each pair counts as another speaker, with the same microphone and room.
 VOICES = ((1.0, 1.0), (0.93, 1.15), (1.07, 0.9), (0.86, 0.9), (1.15, 1.1), (0.93, 0.85), (1.07, 1.2))
 NOBODY = -1
-_BATCH_FRAMES = 4608
+_BATCH_FRAMES = 13824
 _SPEECHLESS_SHARE = 0.04
 _CLEAN_DB = (20, 35)  # between these ratios of speech to its own noise, a clip becomes a target for denoising
 

@@ -1,5 +1,6 @@
-"""Training the network on one CPU core: to tell voices apart, and to recover the clean spectrum and the sounds."""
+"""Training the network: to tell voices apart, and to recover the clean spectrum and the sounds."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,11 +9,13 @@ import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
+from torch.utils.data import DataLoader
 
+from sayso.dsp.arrays import Floats, Ints
 from sayso.dsp.spectrum import BANDS
 from sayso.models.fitting.labelled import Reporter
-from sayso.models.frontend.network import Network
-from sayso.tools.recipes.model.batches import NOBODY, Batch, Batches
+from sayso.models.frontend.network import Network, Normalisation
+from sayso.tools.recipes.model.batches import NOBODY, Batches
 from sayso.tools.recipes.model.network import Design, Temporal, Tensor, Trainee, layer
 
 _CHECKPOINT_STEPS = 1000
@@ -54,6 +57,21 @@ class Schedule:
             before = stage.margin
 
 
+@dataclass(frozen=True)
+class Inputs:
+    """Each step's batch as the network takes it. A step seeds its own, so any number of workers draw the same."""
+
+    batches: Batches
+    normalise: Normalisation
+    seed: int
+
+    def __getitem__(self, key: tuple[int, Stage]) -> tuple[Floats | Ints, ...]:
+        step, stage = key
+        heard, clean, sound, trust, voices = self.batches.draw(stage.crops, np.random.default_rng([self.seed, step]))
+        planes, line = (np.stack(each) for each in zip(*map(self.normalise, heard), strict=True))
+        return planes, line, clean, sound, trust, np.flatnonzero(voices != NOBODY), voices[voices != NOBODY]
+
+
 class Learner(nn.Module):  # type: ignore[misc]
     """The network with an embedding layer and a centre for each voice, for a softmax with a margin."""
 
@@ -65,24 +83,21 @@ class Learner(nn.Module):  # type: ignore[misc]
         self.centres = nn.Parameter(functional.normalize(torch.randn(voices, schedule.embedding)))
 
     def pooled(self, planes: Tensor, line: Tensor) -> tuple[Tensor, Tensor]:
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast(planes.device.type, torch.bfloat16):
             hidden, heads = self.trainee(planes, line)
             speaker = self.trainee.speaker(hidden[:, ::2])  # neighbouring frames are alike, and this layer is slow
         weights = heads[:, ::2, -1:].sigmoid()
         return (weights * speaker).sum(1).float() / (weights.float().sum(1) + 1e-3), heads.float()
 
-    def loss(self, batch: Batch, stage: Stage) -> Tensor:
-        inputs = zip(*map(self.trainee.normalise, batch.heard), strict=True)
-        planes, line = (torch.from_numpy(np.stack(each)) for each in inputs)
-        _, clean, sound, trust, voices = map(torch.from_numpy, batch)
+    def loss(self, inputs: list[Tensor], stage: Stage) -> Tensor:
+        planes, line, clean, sound, trust, spoken, voices = inputs
         pooled, heads = self.pooled(planes.bfloat16(), line)
-        spoken = voices != NOBODY
         embeddings = functional.normalize(self.norm(self.embed(pooled[spoken])))
         cosines = functional.linear(embeddings.bfloat16(), self.centres.bfloat16()).float()
-        cosines[torch.arange(len(cosines)), voices[spoken]] -= stage.margin
+        cosines = cosines.scatter_add(1, voices[:, None], torch.full_like(cosines[:, :1], -stage.margin))
         denoising = ((heads[..., :BANDS] - (clean / 2 - 1)).square().mean((1, 2)) * trust).mean()
         sounds = functional.mse_loss(heads[..., BANDS:-1], sound)
-        identity = functional.cross_entropy(stage.scale * cosines, voices[spoken])
+        identity = functional.cross_entropy(stage.scale * cosines, voices)
         return identity + stage.denoising * denoising + stage.sound * sounds
 
     def move_centres(self, rate: float) -> None:
@@ -96,11 +111,12 @@ class Learner(nn.Module):  # type: ignore[misc]
 def train_network(
     batches: Batches, design: Design, schedule: Schedule, checkpoint: Path, progress: Reporter
 ) -> Network:
-    """It resumes from `checkpoint`, where there is one."""
+    """On a GPU if there is one, with the other cores drawing batches. It resumes from `checkpoint`, if that exists."""
     torch.manual_seed(schedule.seed)
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    learner, first = Learner(design, schedule, batches.voices), 0
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    learner, first = Learner(design, schedule, batches.voices).to(device), 0
     matrices = [module.linear.weight for module in learner.modules() if isinstance(module, Temporal)]
     others = [each for each in learner.parameters() if all(each is not one for one in (*matrices, learner.centres))]
     optimisers = [
@@ -108,21 +124,29 @@ def train_network(
         torch.optim.Muon(matrices, weight_decay=schedule.weight_decay, adjust_lr_fn="match_rms_adamw"),
     ]
     if checkpoint.exists():
-        first, *states = torch.load(checkpoint)
+        first, *states = torch.load(checkpoint, device)
         for part, state in zip((learner, *optimisers), states, strict=True):
             part.load_state_dict(state)
     steps = list(schedule.steps())
-    for step, (stage, pace) in enumerate(steps[first:], first):
-        batch = batches.draw(stage.crops, np.random.default_rng([schedule.seed, step]))
-        learner.loss(batch, stage).backward()
+    drawn = DataLoader(
+        Inputs(batches, learner.trainee.normalise, schedule.seed),
+        batch_size=None,
+        sampler=[(step, stage) for step, (stage, _) in enumerate(steps)][first:],
+        num_workers=(os.cpu_count() or 1) - 1,
+        pin_memory=device == "cuda",
+    )
+    for step, inputs in enumerate(drawn, first):
+        stage, pace = steps[step]
+        learner.loss([each.to(device, non_blocking=True) for each in inputs], stage).backward()
         nn.utils.clip_grad_norm_([*matrices, *others], 5.0)
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = stage.learning_rate * pace
             optimiser.step()
             optimiser.zero_grad()
-        learner.move_centres(schedule.centre_rate * len(batch.voices) * (0.3 + 0.7 * pace) / stage.scale)
+        learner.move_centres(schedule.centre_rate * len(inputs[0]) * (0.3 + 0.7 * pace) / stage.scale)
         if (step + 1) % _CHECKPOINT_STEPS == 0:
             torch.save([step + 1, *(part.state_dict() for part in (learner, *optimisers))], checkpoint)
         progress("Training the network", step + 1, len(steps))
+    learner.cpu()
     embedding = learner.embed.weight.T / torch.sqrt(learner.norm.running_var + learner.norm.eps)
     return replace(learner.trainee.exported(), embedding=layer(embedding[None, None], torch.zeros(schedule.embedding)))
