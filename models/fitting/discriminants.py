@@ -93,8 +93,9 @@ class Scatter:
 class Shape:
     """The size of a back end, and how far it trusts its scatter."""
 
-    offset_dimensions: int = 128
-    mean_dimensions: int = 256
+    # A prompt may mix trained words with others, so their two back ends must both keep these sizes.
+    offset_dimensions: int = 96
+    mean_dimensions: int = 288
     whitened_dimensions: int | None = None  # that join the embedding, before the mean's are chosen from both
     offset_ridge: float = 0.1
     mean_ridge: float = 0.05

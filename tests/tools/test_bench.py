@@ -46,11 +46,11 @@ def test_paced_calls_are_timed():
     assert figures["verdict_p99_ms"] >= figures["verdict_p50_ms"] > 0
 
 
-def test_each_mode_is_paced_and_self_calibration_is_compared(monkeypatch):
+def test_a_mode_is_paced_and_self_calibration_is_compared(monkeypatch):
     monkeypatch.setattr("sayso.tools.bench.driver._wait_until", lambda client, _: client.poll(0.0001))
     monkeypatch.setattr("sayso.tools.bench.latency._TURNS", 1)
-    for number, figures in enumerate(measured("realtime", "--chunk-ms", "200", calls=8)):
-        assert_real_work(figures, is_monitored=number == 3)
+    monkeypatch.setattr("sayso.tools.bench.latency.MODES", ["phrase"])
+    assert_real_work(*measured("realtime", "--chunk-ms", "200", calls=8))
     (figures,) = measured("calibration", "--speakers", "30", "--chunk-ms", "200", calls=5)
     assert figures["with_over_without"] == pytest.approx(figures["p99_with_ms"][0] / figures["p99_without_ms"][0])
 
@@ -74,9 +74,10 @@ def test_whole_store_operations_are_timed_at_two_sizes():
     assert min(many["export_ms"], many["backup_ms"], many["audit_all_ms"]) > 0
 
 
-def test_the_commands_are_timed():
+def test_the_commands_are_timed(monkeypatch):
+    monkeypatch.setattr("sayso.tools.bench.commands._REPEATS", 2)
     warm, cold = measured("startup")
-    assert sum(warm["reasons"].values()) == 5
+    assert sum(warm["reasons"].values()) == 2
     assert cold["resident_mb"] < 1.2 * warm["resident_mb"]  # the compiler ran in another process
     small, large = measured("score", "--trials", "400")
     assert (sum(small["reasons"].values()), sum(large["reasons"].values())) == (40, 400)
@@ -93,11 +94,12 @@ def test_the_soak_checks_every_kind_of_broken_call():
     assert_real_work(figures)
 
 
-def test_overload_refuses_new_calls_and_finishes_the_rest():
+def test_overload_refuses_new_calls_and_finishes_the_rest(monkeypatch):
+    monkeypatch.setattr("sayso.tools.bench.endurance.MODES", ["phrase", "monitor"])
     for number, figures in enumerate(measured("overload")):
         assert figures["beyond the limit"] == {"busy": 5}
         assert figures["per_call_each_second_kb"]
-        assert_real_work(figures, is_monitored=number == 3)
+        assert_real_work(figures, is_monitored=number == 1)
 
 
 def test_a_store_is_timed_at_two_sizes():

@@ -28,7 +28,7 @@ STATE_S, EDGE_STATES = 0.06, 2
 GAUSSIANS = 128
 FALSE_ACCEPT_RATE, WORST_RATE = 0.01, 0.015
 SHAPES = {
-    CUSTOM: Shape(96, 288, mean_ridge=0.01, personal_cap=0.3, embedding_share=0.6),
+    CUSTOM: Shape(mean_ridge=0.01, personal_cap=0.3, embedding_share=0.6),
     FREE: Shape(64, 192, whitened_dimensions=192, mean_ridge=0.2, common_cap=0.5, embedding_share=0.6),
 }
 _SHARED = "shared"
