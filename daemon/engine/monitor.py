@@ -24,11 +24,11 @@ LEAST_SPEECH_S = 3.0
 _ROUND_S, _LEAST_TO_REJECT_S = 30.0, 8.0
 _FIRST_SHARE = 0.7
 # Scores are in deviations, on a scale where the population's threshold for 1% lies at 2.33.
-_ROUND_MARGIN = 0.3  # a round is looked at after every piece, and long speech spreads impostors' scores more
+_ROUND_MARGIN = 0.15  # a round is looked at after every piece, and long speech spreads impostors' scores more
 _UNLIKE, _PROMISING = 0.6, 1.5
 _OWNERS_MEAN = 2.4, 4.0  # the range in which the verified voice's mean score for a piece is believed
 _DOUBT_BELOW = 0.5  # a piece adds doubt if it scores less than this share of that mean
-_ALARM = 1.5  # the doubt at which `verified` is lost
+_ALARM = 0.7  # the doubt at which `verified` is lost
 _FULL_PIECE_S = 2.0
 
 

@@ -20,7 +20,7 @@ _LEAD_NATS = -8.0, 4.0  # a frame: the range in which a word's lead over its bes
 _USUAL_STATES = 8
 # The weights of a word's log odds of being right. Likeness to its voiceprint can make up for a rival that sounds
 # closer, and less is asked of a word that is short or was faint at enrolment.
-_BASE, _LEAD, _LIKENESS, _TRUST, _HASTE, _LENGTH = 2.0, 0.75, 7.8, -2.9, -3.5, -1.2
+_BASE, _LEAD, _LIKENESS, _TRUST, _HASTE, _LENGTH = 1.5, 0.75, 7.8, -2.9, -3.5, -1.2
 
 
 def least_lead(

@@ -13,7 +13,6 @@ from sayso.models.world import World
 from sayso.tools.cli.progress import progress_bars
 from sayso.tools.recipes.model.back_end import fit_world
 from sayso.tools.recipes.model.batches import Batches, Sampling
-from sayso.tools.recipes.model.cache import cached
 from sayso.tools.recipes.model.corpus import Corpus
 from sayso.tools.recipes.model.report import report
 
@@ -44,8 +43,8 @@ def main(folder: Path, out: Path, cache: Path, keep_network: bool) -> None:
     cache.mkdir(parents=True, exist_ok=True)
     with threadpool_limits(1), progress_bars() as progress:
         corpus = Corpus(folder, cache, progress)
-        kept = World.builtin().front_end.network if keep_network else None
-        world, trials = fit_world(kept or cached(cache / "network", lambda: _trained_network(corpus)), corpus)
+        network = World.builtin().front_end.network if keep_network else None
+        world, trials = fit_world(network or _trained_network(corpus), corpus)
     out.write_bytes(world.data)
     click.echo(report(world, trials))
 

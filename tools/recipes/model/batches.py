@@ -14,7 +14,7 @@ from sayso.tools.simulation.lines import Lines
 # Factors on the formants and on the pitch. Each pair counts as another speaker, with the same microphone and room.
 VOICES = ((1.0, 1.0), (0.93, 1.15), (1.07, 0.9), (0.86, 0.9), (1.15, 1.1), (0.93, 0.85), (1.07, 1.2))
 NOBODY = -1
-_BATCH_FRAMES = 13824
+_BATCH_FRAMES = 4608
 _SPEECHLESS_SHARE = 0.04
 _CLEAN_DB = (20, 35)  # between these ratios of speech to its own noise, a clip becomes a target for denoising
 
@@ -26,6 +26,7 @@ class Sampling:
     least_snr_db: float = 20.0
     power: float = 0.8  # a speaker is drawn in proportion to this power of their seconds
     sources: tuple[tuple[str, float], ...] = (("ls", 3), ("an", 2), ("cd", 2), ("so", 1), ("cv", 1), ("sc", 1))
+    crops: tuple[int, ...] = (40, 56, 80, 112)
     pitch_wander: float = 0.07  # between one speaker's takes, on a log scale: a single sitting has too little
     whole_lines: float = 0.5
 
@@ -59,9 +60,8 @@ class Batches:
         self._cumulative = np.cumsum(weights) / np.sum(weights)
         self.voices = len(self._voices)
 
-    def draw(self, lengths: tuple[int, ...], rng: np.random.Generator) -> Batch:
-        """Crops of one of these lengths, in frames."""
-        frames = int(rng.choice(lengths))
+    def draw(self, rng: np.random.Generator) -> Batch:
+        frames = int(rng.choice(self._sampling.crops))
         crops = _BATCH_FRAMES // frames
         bands, clean = np.zeros((2, crops, frames, BANDS), np.float32)
         sound, trust = np.zeros((crops, frames, SOUND_CEPSTRA), np.float32), np.ones(crops, np.float32)

@@ -1,8 +1,7 @@
 """The network's training speech as spectra, made once. Each batch is then augmented afresh from these."""
 
-from collections.abc import Callable, Iterator, Sequence
-from multiprocessing import get_context
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -27,7 +26,6 @@ _CODEC_RUN_S, _LINE_RUN_S = 40, 9  # clips pass in runs, so that several speaker
 _LINE_SHARE = 0.4  # codecs are slow, so a clip meets either a whole line or a lossy codec alone
 _SPEECH_LEVEL = 10  # of the first clean cepstrum
 _TAPER = np.hanning(WINDOW + 2)[1:-1].astype(np.float32)
-_inherited: list[Callable[[slice, Floats], Any]] = []
 
 
 class Spectra(NamedTuple):
@@ -52,26 +50,17 @@ def training_spectra(clips: Sequence[Clip], lines: Lines, progress: Reporter) ->
     plain, coded = (np.zeros((starts[-1], BINS), np.uint8) for _ in range(2))
     envelope, sound = (np.zeros((starts[-1], width), np.float16) for width in (ENVELOPE_CEPSTRA, SOUND_CEPSTRA))
     heard = np.zeros((starts[lined], BANDS), np.float16)
-
-    def analysed(frames: slice, samples: Floats) -> tuple[Ints, Ints, Floats, Floats]:
+    for frames, samples in _runs(spaced, starts, _CODEC_RUN_S):
         magnitudes = np.abs(stft(samples))
-        codec = np.random.default_rng([1, frames.start]).choice(_LOSSY_CODECS)
-        lossy = transcode(np.clip(samples * _CODEC_LEVEL, -1, 1), str(codec) if frames.stop > starts[lined] else "ulaw")
-        return (
-            _codes(magnitudes),
-            _codes(np.abs(stft(lossy / _CODEC_LEVEL))),
-            dct(np.log(uniform_filter1d(magnitudes, 7).clip(0) + 0.03))[:, :ENVELOPE_CEPSTRA] / BINS,
-            dct(above_floor(log_mel(samples)), norm="ortho")[:, :SOUND_CEPSTRA],
-        )
-
-    def over_a_line(frames: slice, samples: Floats) -> Floats:
-        return log_mel(lines.call(samples, np.random.default_rng([2, frames.start])))
-
-    for frames, made in _on_all_cores(analysed, _runs(spaced, starts, _CODEC_RUN_S)):
-        plain[frames], coded[frames], envelope[frames], sound[frames] = made
+        plain[frames] = _codes(magnitudes)
+        envelope[frames] = dct(np.log(uniform_filter1d(magnitudes, 7).clip(0) + 0.03))[:, :ENVELOPE_CEPSTRA] / BINS
+        sound[frames] = dct(above_floor(log_mel(samples)), norm="ortho")[:, :SOUND_CEPSTRA]
+        codec = str(rng.choice(_LOSSY_CODECS)) if frames.stop > starts[lined] else "ulaw"
+        lossy = transcode(np.clip(samples * _CODEC_LEVEL, -1, 1), codec)
+        coded[frames] = _codes(np.abs(stft(lossy / _CODEC_LEVEL)))
         progress("Coding the speech", frames.stop, starts[-1])
-    for frames, made in _on_all_cores(over_a_line, _runs(spaced[:lined], starts, _LINE_RUN_S)):
-        heard[frames] = made
+    for frames, samples in _runs(spaced[:lined], starts, _LINE_RUN_S):
+        heard[frames] = log_mel(lines.call(samples, rng))
         progress("Simulating lines", frames.stop, starts[lined])
     speakers = np.array([clip.speaker for clip in clips])
     _standardise(sound, np.repeat(np.unique(speakers, return_inverse=True)[1], np.diff(starts)))
@@ -113,18 +102,6 @@ def _runs(clips: Sequence[Floats], starts: Ints, seconds: float) -> Iterator[tup
         end = min(int(np.searchsorted(starts, starts[first] + seconds * RATE / HOP)), len(clips))
         yield slice(starts[first], starts[end]), np.pad(np.concatenate(clips[first:end]), (0, WINDOW - HOP))
         first = end
-
-
-def _on_all_cores(
-    work: Callable[[slice, Floats], Any], runs: Iterator[tuple[slice, Floats]]
-) -> Iterator[tuple[slice, Any]]:
-    """Forked workers inherit `work` and all that it refers to, which would be slow to send with every run."""
-    with get_context("fork").Pool(initializer=_inherited.append, initargs=(work,)) as pool:
-        yield from pool.imap(_worked, runs)
-
-
-def _worked(run: tuple[slice, Floats]) -> tuple[slice, Any]:
-    return run[0], _inherited[0](*run)
 
 
 def _with_pauses(speech: Floats, rng: np.random.Generator) -> Floats:
