@@ -28,7 +28,7 @@ _ROUND_MARGIN = 0.15  # a round is looked at after every piece, and long speech 
 _UNLIKE, _PROMISING = 0.6, 1.5
 _OWNERS_MEAN = 2.4, 4.0  # the range in which the verified voice's mean score for a piece is believed
 _DOUBT_BELOW = 0.5  # a piece adds doubt if it scores less than this share of that mean
-_ALARM = 0.7  # the doubt at which `verified` is lost
+_ALARM = 1.0  # the doubt at which `verified` is lost
 _FULL_PIECE_S = 2.0
 
 

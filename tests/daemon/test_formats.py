@@ -29,11 +29,14 @@ def test_an_earlier_store_works_under_todays_world(release, tmp_path, open_direc
 
     direct = open_direct("state", false_accept_rate=0.1)
     shown = to_plain(direct.show("alice"))
-    for voiceprint in shown["voiceprints"]:
-        assert voiceprint.pop("upgraded") == 0
+    for now, then in zip(shown["voiceprints"], expected["alice"]["voiceprints"], strict=True):
+        assert now.pop("upgraded") == 0
+        then.pop("upgraded", None)
     assert shown == expected["alice"]
     assert direct.status().world != direct.show("alice").voiceprints[0].world
     assert direct.verify("alice", own_take(40)).score == pytest.approx(expected["score"], abs=1e-2)
+    if built_in := expected.get("built-in score"):
+        assert direct.verify("carol", own_take(40)).score == pytest.approx(built_in, abs=1e-2)
     assert direct.verify("alice", own_take(expected["heard"])).reason == "replay"
     direct.revoke("alice", 1)
     direct.rollback("alice")
