@@ -2,16 +2,16 @@
 
 import asyncio
 import os
-from typing import Any, Generic, Self
+from typing import Any, Self
 
 from sayso.client import wire
 from sayso.client.connection import Connection
 from sayso.client.errors import SaysoError
-from sayso.client.exchange import Exchange, Reply
+from sayso.client.exchange import Exchange
 from sayso.client.gathering import Gathering
 from sayso.client.operations import Operations
 from sayso.client.pump import Pump
-from sayso.client.replies import Change, Progress
+from sayso.client.replies import Change, Progress, Result
 from sayso.client.requests import Cancel, Finish, StreamRequest
 from sayso.client.settings import configured_endpoint
 
@@ -28,11 +28,11 @@ class AsyncClient(Operations):
         self._exchanges = self._connection.exchanges
         self._pump = Pump(self._connection)
 
-    async def open(self, request: StreamRequest, reply_kind: type[Reply]) -> "AsyncCall[Reply]":
+    async def open[Reply](self, request: StreamRequest, reply_kind: type[Reply]) -> AsyncCall[Reply]:
         """Start a stream. A refusal is raised by `opened` or `finish`."""
         return AsyncCall(self, await self._begin(request, reply_kind), Gathering(request))
 
-    async def ask(self, request: object, reply_kind: type[Reply]) -> Reply:
+    async def ask[Reply](self, request: object, reply_kind: type[Reply]) -> Reply:
         """Send one of `sayso.client.requests` and wait for its reply. Cancelling the task withdraws the request."""
         exchange = await self._begin(request, reply_kind)
         changed = asyncio.Event()
@@ -55,7 +55,7 @@ class AsyncClient(Operations):
     async def __aexit__(self, *_: object) -> None:
         self.close()
 
-    async def _begin(self, request: object, reply_kind: type[Reply]) -> Exchange[Reply]:
+    async def _begin[Reply](self, request: object, reply_kind: type[Reply]) -> Exchange[Reply]:
         exchange, frame = self._connection.begin(request, reply_kind, self._token)
         self._pump.start()
         await self._send(exchange, frame)
@@ -84,7 +84,7 @@ class AsyncClient(Operations):
         return error
 
 
-class AsyncCall(Generic[Reply]):
+class AsyncCall[Reply = Result]:
     """One live call; see `Call`."""
 
     def __init__(self, client: AsyncClient, exchange: Exchange[Reply], gathering: Gathering) -> None:

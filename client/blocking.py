@@ -4,14 +4,14 @@ import math
 import os
 import time
 from collections.abc import Callable
-from typing import Any, Generic, Self
+from typing import Any, Self
 
 from sayso.client import wire
 from sayso.client.connection import Connection
-from sayso.client.exchange import Exchange, Reply
+from sayso.client.exchange import Exchange
 from sayso.client.gathering import Gathering
 from sayso.client.operations import Operations
-from sayso.client.replies import Change, Progress
+from sayso.client.replies import Change, Progress, Result
 from sayso.client.requests import Cancel, Finish, StreamRequest
 from sayso.client.settings import configured_endpoint
 
@@ -30,11 +30,11 @@ class Client(Operations):
         self._connection = Connection(self.endpoint, key, timeout)
         self._exchanges = self._connection.exchanges
 
-    def open(self, request: StreamRequest, reply_kind: type[Reply]) -> "Call[Reply]":
+    def open[Reply](self, request: StreamRequest, reply_kind: type[Reply]) -> Call[Reply]:
         """Start a stream. This does not wait: a refusal is raised by `opened` or `finish`."""
         return Call(self, self._begin(request, reply_kind), Gathering(request))
 
-    def ask(self, request: object, reply_kind: type[Reply]) -> Reply:
+    def ask[Reply](self, request: object, reply_kind: type[Reply]) -> Reply:
         """Send one of `sayso.client.requests` and wait for its reply."""
         exchange = self._begin(request, reply_kind)
         self._wait(exchange)
@@ -54,7 +54,7 @@ class Client(Operations):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _begin(self, request: object, reply_kind: type[Reply]) -> Exchange[Reply]:
+    def _begin[Reply](self, request: object, reply_kind: type[Reply]) -> Exchange[Reply]:
         exchange, frame = self._connection.begin(request, reply_kind, self._token)
         self._send(exchange, frame)
         return exchange
@@ -77,7 +77,7 @@ class Client(Operations):
         return math.ceil(remaining * 1000)
 
 
-class Call(Generic[Reply]):
+class Call[Reply = Result]:
     """One live call. The daemon may decide before the audio ends; later audio is then ignored."""
 
     def __init__(self, client: Client, exchange: Exchange[Reply], gathering: Gathering) -> None:

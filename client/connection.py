@@ -11,7 +11,7 @@ import zmq
 from sayso.client import wire
 from sayso.client.endpoint import KEY_FILE_VERSION, ClientKey
 from sayso.client.errors import SaysoError
-from sayso.client.exchange import Exchange, Exchanges, Reply
+from sayso.client.exchange import Exchange, Exchanges
 from sayso.client.plain import from_plain
 from sayso.client.requests import Cancel
 
@@ -65,7 +65,9 @@ class Connection:
             elif not self.socket.poll(0):
                 self._take_report()
 
-    def begin(self, request: object, reply_kind: type[Reply], token: str | None) -> tuple[Exchange[Reply], bytes]:
+    def begin[Reply](
+        self, request: object, reply_kind: type[Reply], token: str | None
+    ) -> tuple[Exchange[Reply], bytes]:
         """A new exchange, and the frame that starts it."""
         if not self.is_closed and self.events.poll(0):
             self.take_in()  # so that a loss in the past does not fail this request
@@ -132,7 +134,7 @@ class Connection:
         self.socket.set(zmq.IPV6, "[" in self._endpoint)
 
 
-def _close(socket: "zmq.Socket[Any]", events: "zmq.Socket[Any]") -> None:
+def _close(socket: zmq.Socket[Any], events: zmq.Socket[Any]) -> None:
     if not socket.closed:
         socket.monitor(None, 0)  # first, because libzmq blocks on an event that nobody can receive
     socket.close()

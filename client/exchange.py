@@ -2,25 +2,18 @@
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 from sayso.client import wire
 from sayso.client.errors import SaysoError
 from sayso.client.plain import from_plain
-from sayso.client.replies import Change, Changes, Failure, Progress, Result
+from sayso.client.replies import Change, Changes, Failure, Progress
 from sayso.client.requests import StreamRequest
-
-if TYPE_CHECKING:
-    import typing_extensions
-
-    Reply = typing_extensions.TypeVar("Reply", default=Result)  # so that a plain `Call` is a verification
-else:
-    Reply = TypeVar("Reply")
 
 _AUDIO_FRAME_BYTES = 16_000  # the daemon works on one frame at a time, so a long one would hold other calls up
 
 
-class Exchange(Generic[Reply]):
+class Exchange[Reply]:
     """One request, and what has come back so far."""
 
     def __init__(self, reply_kind: type[Reply], *, is_stream: bool) -> None:
@@ -68,7 +61,9 @@ class Exchanges:
         self._waiting: dict[bytes | None, Exchange[Any]] = {}
         self._is_refused = False
 
-    def begin(self, request: object, reply_kind: type[Reply], token: str | None) -> tuple[Exchange[Reply], bytes]:
+    def begin[Reply](
+        self, request: object, reply_kind: type[Reply], token: str | None
+    ) -> tuple[Exchange[Reply], bytes]:
         """A new exchange, and the frame that starts it."""
         exchange = Exchange(reply_kind, is_stream=isinstance(request, StreamRequest))
         frame = wire.encode_request(exchange.id, request, token)
@@ -84,7 +79,7 @@ class Exchanges:
             if exchange is None:
                 return
             exchange.absorb(kind, fields)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             self.fail_all(SaysoError("bad_reply", f"What answers at {self._endpoint} is not a sayso daemon."))
             return
         # A daemon answers a stream before it forgets it, so this came over a new connection, ahead of libzmq's report.

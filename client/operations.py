@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Coroutine, Iterable
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Self, overload
 
 from sayso.client import replies, requests
 from sayso.client.audio import AudioSource, load_audio
@@ -13,11 +13,8 @@ if TYPE_CHECKING:
     from sayso.client.asynchronous import AsyncCall, AsyncClient
     from sayso.client.blocking import Call, Client
 
-Arguments = ParamSpec("Arguments")
-Reply = TypeVar("Reply")
 
-
-class Operation(Generic[Arguments, Reply]):
+class Operation[**Arguments, Reply]:
     """A method that takes `build`'s arguments, sends what it builds, and returns (or awaits) the reply."""
 
     def __init__(self, build: Callable[Arguments, object], reply_kind: type[Reply]) -> None:
@@ -28,14 +25,14 @@ class Operation(Generic[Arguments, Reply]):
     @overload
     def __get__(self, client: None, owner: type) -> Self: ...
     @overload
-    def __get__(self, client: "Client", owner: type) -> Callable[Arguments, Reply]: ...
+    def __get__(self, client: Client, owner: type) -> Callable[Arguments, Reply]: ...
     @overload
-    def __get__(self, client: "AsyncClient", owner: type) -> Callable[Arguments, Coroutine[Any, Any, Reply]]: ...
+    def __get__(self, client: AsyncClient, owner: type) -> Callable[Arguments, Coroutine[Any, Any, Reply]]: ...
     def __get__(self, client: Any, owner: type) -> Any:
         return self if client is None else _method(client.ask, self._build, self.reply_kind)
 
 
-class Opening(Generic[Arguments, Reply]):
+class Opening[**Arguments, Reply]:
     """A method that takes a stream request's fields, opens the stream, and returns (or awaits) its call."""
 
     def __init__(self, build: Callable[Arguments, requests.StreamRequest], reply_kind: type[Reply]) -> None:
@@ -46,11 +43,11 @@ class Opening(Generic[Arguments, Reply]):
     @overload
     def __get__(self, client: None, owner: type) -> Self: ...
     @overload
-    def __get__(self, client: "Client", owner: type) -> Callable[Arguments, "Call[Reply]"]: ...
+    def __get__(self, client: Client, owner: type) -> Callable[Arguments, Call[Reply]]: ...
     @overload
     def __get__(
-        self, client: "AsyncClient", owner: type
-    ) -> Callable[Arguments, Coroutine[Any, Any, "AsyncCall[Reply]"]]: ...
+        self, client: AsyncClient, owner: type
+    ) -> Callable[Arguments, Coroutine[Any, Any, AsyncCall[Reply]]]: ...
     def __get__(self, client: Any, owner: type) -> Any:
         return self if client is None else _method(client.open, self._build, self._reply_kind)
 

@@ -7,12 +7,9 @@ msgspec Struct with the same fields and limits, from which the named tuple is th
 import re
 from functools import cache, reduce
 from operator import or_
-from types import UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, cast, get_args, get_origin
 
 import msgspec
-
-Message = TypeVar("Message")
 
 # Larger numbers are not exact in JSON, and overflow a database's integers. NaN is outside every range.
 _ANY_NUMBER = msgspec.Meta(ge=-(2**53), le=2**53)
@@ -36,7 +33,7 @@ def to_plain(value: Any) -> Any:
     return value
 
 
-def from_plain(kind: type[Message], value: Any, name: str, *, strict: bool, base64: bool = False) -> Message:
+def from_plain[Message](kind: type[Message], value: Any, name: str, *, strict: bool, base64: bool = False) -> Message:
     """Build a message, or raise Mismatch, which calls it `name`.
 
     `strict` is for requests: it refuses unknown fields and unbounded numbers. With `base64`, binary data may be text.
@@ -75,7 +72,7 @@ def _field_type(annotation: Any, strict: bool) -> Any:
         base, limit = parts
         choices = (limit.extra or {}).get("choices")
         return Annotated[Literal[choices] if choices else _field_type(base, strict and base not in (int, float)), limit]
-    if origin in (Union, UnionType):
+    if origin is Union:
         return reduce(or_, (_field_type(part, strict) for part in parts))
     if origin is not None:
         return origin[tuple(_field_type(part, strict) for part in parts)]

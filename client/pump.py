@@ -31,7 +31,7 @@ class Pump:
                 self._loop.remove_reader(descriptor)
             self._loop = None
 
-    def send(self, frame: bytes) -> "asyncio.Future[None] | None":
+    def send(self, frame: bytes) -> asyncio.Future[None] | None:
         """None if the frame was sent. Otherwise it waits its turn, and the future says when it has gone."""
         assert self._loop is not None
         if not self._unsent and self._try_to_send(frame):

@@ -58,7 +58,7 @@ class Metrics:
         if waited is not None:
             self._latency.observe(waited)
 
-    def collect(self) -> Iterator["Metric"]:
+    def collect(self) -> Iterator[Metric]:
         """The thresholds, as they are at each scrape."""
         from prometheus_client.core import GaugeMetricFamily
 

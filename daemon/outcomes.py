@@ -1,15 +1,12 @@
 """Keeps one client's failure, or a bug in serving it, away from every other client."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from sayso.daemon.logs import log
 from sayso.dsp.refusal import Refusal
 
-Value = TypeVar("Value")
 
-
-def outcome_of(job: Callable[[], Value], *fatal: type[Exception]) -> Value | Refusal:
+def outcome_of[Value](job: Callable[[], Value], *fatal: type[Exception]) -> Value | Refusal:
     """Run one client's work, so that not even a bug in it reaches another client. `fatal` errors are let through."""
     try:
         return job()

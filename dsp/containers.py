@@ -40,7 +40,7 @@ class _Source(io.BytesIO):
         """A damaged header can ask for a place before the start."""
         try:
             return super().seek(offset, whence)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return -1
 
 

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import PurePosixPath
-from types import UnionType
 from typing import Any, NamedTuple, Union, get_args, get_origin, get_type_hints
 from urllib.parse import parse_qsl
 
@@ -43,7 +42,7 @@ class Shape(NamedTuple):
 def shapes(kind: type) -> dict[str, Shape]:
     found = {}
     for name, hint in get_type_hints(kind).items():
-        present = get_args(hint)[0] if get_origin(hint) in (Union, UnionType) else hint
+        present = get_args(hint)[0] if get_origin(hint) is Union else hint
         is_list = get_origin(present) is list
         found[name] = Shape(get_args(present)[0] if is_list else present, is_list)
     return found

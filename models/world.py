@@ -117,18 +117,18 @@ class World:
             raise Refusal("bad_world", "The world file's parts do not fit together.") from error
         return segment
 
-    def saved(self) -> "World":
+    def saved(self) -> World:
         """This world as it will be once read back, its weights rounded."""
         return World.from_bytes(self.data)
 
     @staticmethod
-    def from_bytes(data: bytes) -> "World":
+    def from_bytes(data: bytes) -> World:
         world = world_file.unpack(World, data)
         vars(world)["data"] = data  # the name comes from these very bytes
         return world
 
     @staticmethod
-    def load(path: str | Path | None) -> "World":
+    def load(path: str | Path | None) -> World:
         """None stands for the built-in model."""
         if path is None:
             return World.builtin()
@@ -143,5 +143,5 @@ class World:
 
     @staticmethod
     @cache
-    def builtin() -> "World":
+    def builtin() -> World:
         return World.from_bytes(files("sayso.models").joinpath("builtin.world").read_bytes())

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from dataclasses import fields, is_dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import msgpack
 import msgspec
@@ -45,8 +45,6 @@ _IMPLIED_BY_VERSION_1: dict[str, dict[str, Any]] = {
     "Projection": {"traits": 4, "half_weight_frames": 2.0},
 }
 
-Root = TypeVar("Root")
-
 
 def pack(root: Any) -> bytes:
     body: bytes = msgpack.packb({"version": VERSION, "root": root}, default=_plain)
@@ -62,7 +60,7 @@ def digest(part: Any) -> str:
     return name_of(msgpack.packb(part, default=_plain))
 
 
-def unpack(kind: type[Root], data: bytes) -> Root:
+def unpack[Root](kind: type[Root], data: bytes) -> Root:
     start = len(_MAGIC) + 32
     if not data.startswith(_MAGIC) or len(data) > MAX_BYTES:
         raise Refusal("bad_world", "This is not a world file. `sayso world train` makes one.")

@@ -30,7 +30,7 @@ class Terms(NamedTuple):
     rate: int
     vocabulary: Sequence[Voiceprint]
 
-    def attempt(self, world: World) -> "Attempt":
+    def attempt(self, world: World) -> Attempt:
         return Attempt(world, self.voiceprints, self.policy, self.encoding, self.rate, vocabulary=self.vocabulary)
 
 

@@ -54,7 +54,7 @@ class Speech:
     def snr_db(self) -> float:
         return self.noise / self.seconds
 
-    def __add__(self, other: "Speech") -> "Speech":
+    def __add__(self, other: Speech) -> Speech:
         opinion = self.opinion + other.opinion if self.opinion and other.opinion else None
         return Speech(self.spoken + other.spoken, opinion, self.noise + other.noise)
 

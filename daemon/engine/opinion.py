@@ -27,7 +27,7 @@ class SecondOpinion(NamedTuple):
     embed: Embedder
     fusions: Mapping[TrialGroup, Fusion] = {}
 
-    def fitted(self, pairs: Mapping[TrialGroup, Sequence[Pair]]) -> "SecondOpinion":
+    def fitted(self, pairs: Mapping[TrialGroup, Sequence[Pair]]) -> SecondOpinion:
         fits = {g: Fusion.fit(own, _FREE_SPEECH_WEIGHT if g.kind == FREE else 1.0) for g, own in pairs.items()}
         return self._replace(fusions={group: fusion for group, fusion in fits.items() if fusion})
 

@@ -67,11 +67,11 @@ class Policy:
         if not 0 < self.false_accept_rate <= 0.1:
             raise Refusal("bad_settings", "The false-accept rate must be above 0, and at most 0.1.")
 
-    def at_most(self, rate: float | None) -> "Policy":
+    def at_most(self, rate: float | None) -> Policy:
         """A request can make the rate stricter, but never looser."""
         return self if rate is None else replace(self, false_accept_rate=min(rate, self.false_accept_rate))
 
-    def for_attempt(self, failed: int) -> "Policy":
+    def for_attempt(self, failed: int) -> Policy:
         """For an attempt of a call in which so many have failed already."""
         return replace(self, false_accept_rate=self.false_accept_rate * ATTEMPT_SHARES[failed])
 

@@ -6,7 +6,7 @@ Each secret is the hash of the one before: ticket, viewer, id. So the store hold
 import hashlib
 import time
 import uuid
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgpack
 
@@ -21,8 +21,6 @@ from sayso.daemon.store.client_keys import Actor, Credentials, authorise
 from sayso.daemon.store.database import Session
 from sayso.daemon.store.overview import overview as count_verifications
 from sayso.dsp.refusal import Refusal
-
-Stored = TypeVar("Stored")
 
 MAX_UNDER_WAY = 5000  # for each key or token
 
@@ -55,7 +53,7 @@ class Outcome(NamedTuple):
     error: Failure | None = None
 
     @classmethod
-    def of(cls, reply: Any) -> "Outcome":
+    def of(cls, reply: Any) -> Outcome:
         return cls(**{{Result: "result", Enrolled: "enrolled", Failure: "error"}[type(reply)]: reply})
 
 
@@ -202,5 +200,5 @@ def _pack(value: Order | Outcome) -> bytes:
     return bytes(msgpack.packb(to_plain(value)))
 
 
-def _unpack(kind: type[Stored], data: bytes) -> Stored:
+def _unpack[Stored](kind: type[Stored], data: bytes) -> Stored:
     return from_plain(kind, msgpack.unpackb(data), "call", strict=False)

@@ -1,7 +1,7 @@
 """Puts a request's names and phrases in the form in which they are stored, and holds the result to its limits."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from sayso.client.limits import MAX_CONSENT, MAX_NAME, MAX_PHRASE
 from sayso.client.plain import Mismatch, from_plain, to_plain
@@ -10,10 +10,8 @@ from sayso.daemon.service.names import checked_name, checked_text
 from sayso.dsp.refusal import Refusal
 from sayso.models.phrase_text import canonical_phrase
 
-Request = TypeVar("Request")
 
-
-def validated(request: Request) -> Request:
+def validated[Request](request: Request) -> Request:
     """A field's name means the same in every request, so it alone chooses the stored form."""
     fields = to_plain(request)
     for name in fields.keys() & _STORED_FORMS.keys():

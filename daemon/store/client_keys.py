@@ -41,7 +41,7 @@ class Credentials(NamedTuple):
     public_key: str
     token_digest: str | None = None
 
-    def on_behalf_of(self, token: str | None) -> "Credentials":
+    def on_behalf_of(self, token: str | None) -> Credentials:
         return self if token is None else self._replace(token_digest=token_digest(token))
 
 

@@ -36,7 +36,7 @@ class Key:
         try:
             if sealed[:1] == _FORMAT:
                 return self._cipher.decrypt(sealed[1:_NONCE_END], memoryview(sealed)[_NONCE_END:], label.encode())
-        except (InvalidTag, ValueError, TypeError):
+        except InvalidTag, ValueError, TypeError:
             pass
         raise Refusal(
             "store_damaged",

@@ -58,7 +58,7 @@ class Delegation:
         try:
             while True:
                 mailbox.post(partial(self._deliver, process), process.pipe.recv())
-        except (EOFError, OSError):
+        except EOFError, OSError:
             mailbox.post(self._lose, process)
 
     def _deliver(self, process: _Process, message: tuple[int, Reply]) -> None:

@@ -194,7 +194,7 @@ class Loop:
             reply = wire_failure(reply)
         try:
             frame = wire.encode_reply(sender.request_id, reply)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             frame = wire.encode_reply(sender.request_id, wire_failure(internal_error()))
         self._router.send(sender.route, frame)
         if isinstance(reply, Result | Failure):

@@ -23,7 +23,7 @@ class Peer:
         connection: socket.socket,
         route: bytes,
         server_key: curve.ServerKey | None,
-        on_key: Callable[["Peer", bytes], None],
+        on_key: Callable[[Peer, bytes], None],
     ) -> None:
         self.socket = connection
         self.route = route

@@ -89,7 +89,7 @@ class Router:
             messages = peer.receive()
         except BlockingIOError:
             return []
-        except (OSError, ProtocolError):
+        except OSError, ProtocolError:
             self._close(peer)
             return []
         if peer.expected > LARGE_BYTES or peer in self._reserved:

@@ -7,12 +7,10 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from sayso.daemon.outcomes import outcome_of
 from sayso.dsp.refusal import Refusal
-
-Value = TypeVar("Value")
 
 MAX_JOBS = 256
 MAX_JOB_BYTES = 64 << 20
@@ -56,7 +54,7 @@ class Worker:
     def has_room(self, size: int) -> bool:
         return self.jobs < MAX_JOBS and self._bytes + size <= MAX_JOB_BYTES
 
-    def submit(
+    def submit[Value](
         self, job: Callable[[], Value], then: Callable[[Value | Refusal], None], *, size: int = 0, wait: float = 0.0
     ) -> None:
         """Run `job` on the thread, and later `then` in the loop. Block for up to `wait` seconds while it runs."""

@@ -25,7 +25,7 @@ async def sayso(method, path, **fields):
     try:
         async with ClientSession(headers=headers, timeout=ClientTimeout(10)) as session:
             return await (await session.request(method, f"{GATEWAY_URL}/v1{path}", json=fields or None)).json()
-    except (ClientError, TimeoutError):
+    except ClientError, TimeoutError:
         return {}
 
 

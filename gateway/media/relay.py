@@ -135,7 +135,7 @@ class _Feed:
         except BadMedia as error:
             log("bad_media", message=str(error))
             return str(error)
-        except (OSError, EOFError, SaysoError):
+        except OSError, EOFError, SaysoError:
             return "The media was cut off."
         except Exception:
             log("internal_error", traceback=traceback.format_exc())

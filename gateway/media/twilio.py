@@ -99,7 +99,7 @@ async def _read_start(socket: web.WebSocketResponse) -> _Start:
         async with asyncio.timeout(FIRST_MESSAGE_SECONDS):
             while (start := _decode(await socket.receive_str()).start) is None:
                 pass
-    except (TimeoutError, TypeError, ValueError, RecursionError):
+    except TimeoutError, TypeError, ValueError, RecursionError:
         raise SaysoError("bad_request", "The stream did not begin with Twilio's start message.") from None
     if "ticket" not in start.custom_parameters:
         raise SaysoError("bad_ticket", 'The <Stream> needs <Parameter name="ticket" value="..."/>.')

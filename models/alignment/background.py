@@ -44,11 +44,11 @@ class Background:
         nearest = speech.argmax(axis=1)
         return ScoredSegment(frames, expanded, *_explained(pause, speech, nearest, frames.speech))
 
-    def custom_hmm(self, means: Floats) -> "CustomHmm":
+    def custom_hmm(self, means: Floats) -> CustomHmm:
         """States with these means, whose variances come from the nearest background Gaussians."""
         return self.custom_hmms([means])[0]
 
-    def custom_hmms(self, words: Sequence[Floats]) -> list["CustomHmm"]:
+    def custom_hmms(self, words: Sequence[Floats]) -> list[CustomHmm]:
         """`custom_hmm` for each word, at little more than the cost of one."""
         mixture = self.speech.gaussians
         closeness = mixture.log_likelihoods(expand(joined(words))) / self.blend_temperature

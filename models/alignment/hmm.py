@@ -16,7 +16,7 @@ class Cohort:
     tests: Statistics
 
     @staticmethod
-    def chain(each: Sequence["Cohort | None"]) -> "Cohort | None":
+    def chain(each: Sequence[Cohort | None]) -> Cohort | None:
         """The cohort of words said in a row, if every word has one."""
         words = [word for word in each if word]
         if len(words) < len(each):

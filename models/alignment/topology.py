@@ -86,4 +86,4 @@ def _state_count(takes: Sequence[Segments], spacing: Spacing) -> int:
 def _even_start(takes: Sequence[Segments], states: int, spacing: Spacing) -> Ints:
     reach = _EDGE_FRAMES if spacing.edge_states else 0
     speech = [np.convolve(flags, np.ones(2 * reach + 1))[reach:][: len(flags)] > 0 for flags in map(_speech, takes)]
-    return np.concatenate([np.where(s, (s.cumsum() - 1) * states // max(s.sum(), 1), PAUSE) for s in speech])
+    return np.concatenate([np.where(s, (s.cumsum() - 1) * states // max(int(s.sum()), 1), PAUSE) for s in speech])

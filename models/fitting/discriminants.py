@@ -64,7 +64,9 @@ class Scatter:
 
         A language or a way of recording moves all of a population's voices alike, which makes its impostors score high.
         """
-        means, sums, counts = [], 0.0, 0.0
+        means: list[Floats] = []
+        sums: Floats | float = 0.0
+        counts: Floats | float = 0.0
         for raw, hmm in repetitions:
             weights, own, offsets = split(raw, hmm, Projection.half_weight_frames)
             means.append(own.mean(axis=0))

@@ -48,9 +48,9 @@ class Levels(NamedTuple):
     noise_power: float = 0.0
     clipped: int = 0
 
-    def plus(self, segment: Segment, speech: Flags) -> "Levels":
+    def plus(self, segment: Segment, speech: Flags) -> Levels:
         added = *_levels(segment.frames, speech, min(DEAD_DB, segment.peak_db)), segment.clipped
-        return Levels._make(map(add, self, added))
+        return Levels._make(map(add, self, added, strict=True))
 
     def quality(self, frame_s: float) -> Quality:
         if not self.frames:
@@ -71,12 +71,12 @@ class Take:
     later: tuple[VoicePiece, ...] = ()  # the speech of a long recording, beyond what is kept of it
     later_fingerprints: tuple[bytes, ...] = ()  # of that speech
 
-    def plus(self, segment: Segment, frames: Frames) -> "Take":
+    def plus(self, segment: Segment, frames: Frames) -> Take:
         """With one more segment of speech."""
         scored, levels = self.world.background.explain(frames), self.levels.plus(segment, frames.speech)
         return replace(self, segments=(*self.segments, scored), audio=(*self.audio, segment), levels=levels, idle_s=0.0)
 
-    def only(self, numbers: Sequence[int]) -> "Take":
+    def only(self, numbers: Sequence[int]) -> Take:
         """With these of its segments alone."""
         if len(numbers) == len(self.segments):
             return self

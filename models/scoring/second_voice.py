@@ -44,7 +44,7 @@ def pieces_of(take: Take) -> list[VoicePiece]:
     seconds = take.frame_centres()[spoken] / RATE
     lasts = np.append(firsts[1:], len(spoken)) - 1
     directions = space.direction(take.departures(firsts))
-    return list(map(VoicePiece, seconds[firsts].tolist(), seconds[lasts].tolist(), directions))
+    return list(map(VoicePiece, seconds[firsts].tolist(), seconds[lasts].tolist(), directions, strict=True))
 
 
 def second_voice(pieces: Sequence[VoicePiece], same_voice: float = SAME_VOICE) -> SecondVoice | None:

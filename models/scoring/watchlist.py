@@ -60,7 +60,7 @@ class _Space(NamedTuple):
     spreads: Floats
 
     @classmethod
-    def of(cls, entries: Floats, population: Floats) -> "_Space":
+    def of(cls, entries: Floats, population: Floats) -> _Space:
         centre = population.mean(axis=0)
         population, entries = unit(population - centre), unit(entries - centre)
         cosines = entries @ population.T
@@ -86,7 +86,7 @@ class _Section:
         self._threshold = _SAME_VOICE + _TENFOLD * math.log10(listed)
         if len(set(owners)) < _LEAST_SPEAKERS:
             return
-        self._spaces = list(map(_Space.of, entries, population))
+        self._spaces = list(map(_Space.of, entries, population, strict=True))
         speakers = np.array(owners)
         scores = self._scores(population, (speakers[:, None] != speakers).astype(np.float32))[:, :_ENTRIES_FITTED]
         spread = float(scores.std()) + 1e-6

@@ -83,7 +83,7 @@ def misfits(path: Ints, likelihoods: Floats, pause: Floats) -> Floats:
 def _compared(word: Voiceprint, spoken: Statistics, states: int, width: int) -> Floats:
     """(3, states): cosines, trust and usual frames."""
     own, takes = word.part.statistics(), max(word.part.takes + word.updates, 1)
-    each = own.counts[:, None], own.sums, spoken.sums
+    each: tuple[Floats, ...] = own.counts[:, None], own.sums, spoken.sums
     if own.gaussians > states:
         each = tuple(rows.reshape(states, -1, rows.shape[1]).sum(axis=1) for rows in each)
     return _compared_sums(each[0].ravel(), each[1], each[2], width, takes)

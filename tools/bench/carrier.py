@@ -63,7 +63,7 @@ class Carrier:
         self._tickets = iter(tickets)
         self._client = client
 
-    def stream(self, speaker: str, phrase: str | None, encoding: str) -> "Stream":
+    def stream(self, speaker: str, phrase: str | None, encoding: str) -> Stream:
         ticket = next(self._tickets)
         assert (ticket.speaker, encoding) == (speaker, "ulaw")
         return Stream(self, socket.create_connection(self._gateway), ticket, partial(result_of, self._client, ticket))

@@ -102,7 +102,7 @@ class _Garbler:
             self.answered += 1
             self.refused += kind == "error" and fields["reason"] == "bad_request"
 
-    def __enter__(self) -> "_Garbler":
+    def __enter__(self) -> _Garbler:
         return self
 
     def __exit__(self, *_: object) -> None:

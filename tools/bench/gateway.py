@@ -45,7 +45,7 @@ class _TicketHolder:
         self._client = client
         self._tickets = iter(tickets)
 
-    def stream(self, speaker: str, phrase: str | None, encoding: str) -> "_Joined":
+    def stream(self, speaker: str, phrase: str | None, encoding: str) -> _Joined:
         ticket = next(self._tickets)
         return _Joined(self._client.join(ticket.ticket, encoding), partial(result_of, self._client, ticket))
 

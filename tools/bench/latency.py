@@ -127,7 +127,7 @@ def _in_background(settings: Settings, chore: Chore, rest_s: float) -> Iterator[
         ours.send("stop")
         seconds = ours.recv()
         done |= {"rounds": len(seconds), "round_p50_ms": 1000 * statistics.median(seconds)}
-    except (EOFError, BrokenPipeError):
+    except EOFError, BrokenPipeError:
         raise Refusal("bench_failed", "The work beside the timed calls failed.") from None
     finally:
         process.kill()

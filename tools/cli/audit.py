@@ -20,17 +20,17 @@ HEADER = ("time", "actor", "action", "speaker", "phrase", "decision", "reason", 
 def _seconds(_ctx: click.Context, _option: click.Parameter, text: str | None) -> float | None:
     try:
         return None if text is None else datetime.fromisoformat(text).timestamp()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise click.BadParameter("write it as 2030-01-31, '2030-01-31 09:00' or 2030-01-31T09:00Z") from None
 
 
-def _row(entry: "AuditEntry") -> list[str]:
+def _row(entry: AuditEntry) -> list[str]:
     score = None if entry.score is None else f"{entry.score:+.1f}"
     cells = (entry.actor, entry.action, entry.speaker, entry.phrase, entry.decision, entry.reason, score, entry.detail)
     return [local_time(entry.at), *(cell or "" for cell in cells)]
 
 
-def _export(entries: Iterable["AuditEntry"], out: Path) -> None:
+def _export(entries: Iterable[AuditEntry], out: Path) -> None:
     from sayso.client.replies import AuditEntry
     from sayso.tools.lists.tables import write_table
 
@@ -54,7 +54,7 @@ def _export(entries: Iterable["AuditEntry"], out: Path) -> None:
 @click.option("--until", metavar="TIME", callback=_seconds, help="Before this local date or time.")
 @click.option("--out", type=FILE, help="Write a new .csv or .tsv file, safe to open in a spreadsheet.")
 @with_client
-def audit(client: "Client", out: Path | None, as_json: bool, **filters: object) -> None:
+def audit(client: Client, out: Path | None, as_json: bool, **filters: object) -> None:
     """Show or export every decision and admin action."""
     from sayso.client.pages import every
 

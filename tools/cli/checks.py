@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @with_client
-def status(client: "Client", as_json: bool) -> None:
+def status(client: Client, as_json: bool) -> None:
     """Describe the running daemon."""
     found = client.status()
     report(
@@ -37,7 +37,7 @@ def status(client: "Client", as_json: bool) -> None:
 
 @click.command()
 @with_client
-def health(client: "Client", as_json: bool) -> None:
+def health(client: Client, as_json: bool) -> None:
     """Exit with 0 if the daemon takes calls and can store results."""
     done = client.health()
     report(as_json, done, done.message)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @click.argument("speaker")
 @click.option("--words", type=int, default=5, help="How many words to draw (5).")
 @with_client
-def prompt(client: "Client", speaker: str, words: int, as_json: bool) -> None:
+def prompt(client: Client, speaker: str, words: int, as_json: bool) -> None:
     """Draw random words for a caller to say, against recordings.
 
     The speaker must have enrolled each word, such as the ten digits, as a phrase of its own.
@@ -29,7 +29,7 @@ def prompt(client: "Client", speaker: str, words: int, as_json: bool) -> None:
 @click.command()
 @click.argument("speaker")
 @with_client
-def unlock(client: "Client", speaker: str, as_json: bool) -> None:
+def unlock(client: Client, speaker: str, as_json: bool) -> None:
     """Lift the lock that failed attempts put on a speaker."""
     done = client.unlock(speaker)
     report(as_json, done, done.message)
@@ -45,7 +45,7 @@ def watchlist() -> None:
 @click.argument("files", type=FILE, nargs=-1, required=True)
 @channel_option
 @with_client
-def watch(client: "Client", label: str, files: tuple[Path, ...], channel: int | None, as_json: bool) -> None:
+def watch(client: Client, label: str, files: tuple[Path, ...], channel: int | None, as_json: bool) -> None:
     """Add a voice, from ten seconds or more of its speech."""
     added = client.watch(label, files, channel=channel)
     report(as_json, added, *describe_files(files, added.takes), f"Added {label} to the watchlist.")
@@ -53,7 +53,7 @@ def watch(client: "Client", label: str, files: tuple[Path, ...], channel: int | 
 
 @watchlist.command("list")
 @with_client
-def list_watched(client: "Client", as_json: bool) -> None:
+def list_watched(client: Client, as_json: bool) -> None:
     """List the voices."""
     from sayso.client.pages import every
 
@@ -66,7 +66,7 @@ def list_watched(client: "Client", as_json: bool) -> None:
 @watchlist.command("remove")
 @click.argument("label")
 @with_client
-def unwatch(client: "Client", label: str, as_json: bool) -> None:
+def unwatch(client: Client, label: str, as_json: bool) -> None:
     """Erase a voice."""
     done = client.unwatch(label)
     report(as_json, done, done.message)

@@ -32,7 +32,7 @@ other_voice_option = click.option(
 @other_voice_option
 @with_client
 def enroll(
-    client: "Client",
+    client: Client,
     speaker: str,
     files: tuple[Path, ...],
     phrase: str,
@@ -50,7 +50,7 @@ def enroll(
     """
     require_one_source(bool(files), mic)
 
-    def submit(takes: "Sequence[AudioSource]") -> "Enrolled":
+    def submit(takes: Sequence[AudioSource]) -> Enrolled:
         return client.enroll(speaker, takes, phrase, replace=replace, consent=consent, other_voice=other_voice)
 
     if mic:
@@ -76,7 +76,7 @@ def enroll(
 @click.argument("manifest", type=FILE)
 @other_voice_option
 @with_client
-def bulk_enroll(client: "Client", manifest: Path, other_voice: bool, as_json: bool) -> None:
+def bulk_enroll(client: Client, manifest: Path, other_voice: bool, as_json: bool) -> None:
     """Enrol many speakers from a CSV or TSV file.
 
     One row a take, with the columns speaker and audio (a path, relative to the file), and optionally phrase, consent

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _CALLS_SHOWN = 10
 
 
-def _row(call: "ExplainedCall") -> tuple[str, ...]:
+def _row(call: ExplainedCall) -> tuple[str, ...]:
     entry = call.entry
     numbers = ("" if each is None else f"{each:+.1f}" for each in (entry.score, entry.threshold))
     why = call.why + (" It can be vouched for." if call.vouch_until else "")
@@ -24,7 +24,7 @@ def _row(call: "ExplainedCall") -> tuple[str, ...]:
 @click.command()
 @click.argument("speaker")
 @with_client
-def explain(client: "Client", speaker: str, as_json: bool) -> None:
+def explain(client: Client, speaker: str, as_json: bool) -> None:
     """Say why a speaker's recent calls failed, and what to do."""
     found = client.explain(speaker)
     calls = table(("time", "call", "decision", "score", "needed", "why"), list(map(_row, found.calls[:_CALLS_SHOWN])))
@@ -35,7 +35,7 @@ def explain(client: "Client", speaker: str, as_json: bool) -> None:
 @click.argument("speaker")
 @click.argument("call")
 @with_client
-def vouch(client: "Client", speaker: str, call: str, as_json: bool) -> None:
+def vouch(client: Client, speaker: str, call: str, as_json: bool) -> None:
     """Have a voiceprint learn from a call that was wrongly rejected.
 
     Do this only when the caller's identity has been established another way. `sayso explain` lists the calls, and

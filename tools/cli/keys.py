@@ -33,7 +33,7 @@ def keys() -> None:
 @click.option("--out", type=FILE, help="The key file to write. Default: NAME.key.")
 @click.option("--token", "as_token", is_flag=True, help="Make a bearer token for the gateway, not a key file.")
 @with_settings
-def add(settings: "Settings", name: str, role: str, out: Path | None, as_token: bool, as_json: bool) -> None:
+def add(settings: Settings, name: str, role: str, out: Path | None, as_token: bool, as_json: bool) -> None:
     """Make a key file for a client, or a token."""
     from sayso.daemon.admin.keys import add_key, add_token
 
@@ -56,7 +56,7 @@ def add(settings: "Settings", name: str, role: str, out: Path | None, as_token: 
 
 @keys.command("list")
 @with_settings
-def list_all(settings: "Settings", as_json: bool) -> None:
+def list_all(settings: Settings, as_json: bool) -> None:
     """List the keys and tokens."""
     from sayso.daemon.admin.keys import list_keys
 
@@ -72,7 +72,7 @@ def list_all(settings: "Settings", as_json: bool) -> None:
 @keys.command()
 @click.argument("name")
 @with_settings
-def revoke(settings: "Settings", name: str, as_json: bool) -> None:
+def revoke(settings: Settings, name: str, as_json: bool) -> None:
     """Shut a key or token out, on open connections too."""
     from sayso.daemon.admin.keys import revoke_key
 

@@ -4,14 +4,13 @@ import json
 import time
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
-from typing import IO, TYPE_CHECKING, Any, TypeVar
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
     from sayso.client.replies import TakeReport
 
-Item = TypeVar("Item")
 
 JSON_WANTED = "sayso.json"
 # The daemon's messages serve every kind of client, so they name no options.
@@ -64,10 +63,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     """Lines of aligned columns."""
     cells = [[printable(str(cell)) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells]
 
 
-def report_rows(
+def report_rows[Item](
     as_json: bool, items: Iterable[Item], header: Sequence[str], row: Callable[[Item], Sequence[object]], if_none: str
 ) -> None:
     """Print any number of items as a JSON array or as a table, holding only a batch at a time."""
@@ -97,13 +96,13 @@ def phrase_name(phrase: str) -> str:
     return f'"{phrase}"' if phrase else "free speech"
 
 
-def describe_take(take: "TakeReport") -> str:
+def describe_take(take: TakeReport) -> str:
     speech_s, snr_db, clipped = take.quality
     measures = f"{speech_s:.1f} s of speech, {snr_db:.0f} dB above the noise, {clipped:.1%} clipped"
     return f"good ({measures})" if take.used else f"not used ({measures}). {take.message}"
 
 
-def describe_files(files: Iterable[object], takes: Iterable["TakeReport"]) -> list[str]:
+def describe_files(files: Iterable[object], takes: Iterable[TakeReport]) -> list[str]:
     return [f"  {file}: {describe_take(take)}" for file, take in zip(files, takes, strict=False)]
 
 
@@ -112,7 +111,7 @@ class Failure(click.ClickException):
 
     exit_code = 2
 
-    def __init__(self, reason: str, message: str, takes: Sequence["TakeReport"] = ()) -> None:
+    def __init__(self, reason: str, message: str, takes: Sequence[TakeReport] = ()) -> None:
         super().__init__(message)
         self.reason = reason
         self.takes = list(takes)

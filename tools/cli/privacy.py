@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from sayso.daemon.settings import Settings
 
 
-def _section(holding: "Holding") -> list[str]:
+def _section(holding: Holding) -> list[str]:
     title, rows = holding.what.capitalize(), holding.records
     if not rows:
         return ["", f"{title}: none"]
@@ -26,7 +26,7 @@ def _section(holding: "Holding") -> list[str]:
 @click.command()
 @click.argument("speaker")
 @with_settings
-def disclose(settings: "Settings", speaker: str, as_json: bool) -> None:
+def disclose(settings: Settings, speaker: str, as_json: bool) -> None:
     """Print all that is held about a speaker, for an access request.
 
     It includes their pass-phrases, so check who is asking.
@@ -42,7 +42,7 @@ def disclose(settings: "Settings", speaker: str, as_json: bool) -> None:
 @click.argument("speaker")
 @yes_option
 @with_settings
-def forget(settings: "Settings", speaker: str, yes: bool, as_json: bool) -> None:
+def forget(settings: Settings, speaker: str, yes: bool, as_json: bool) -> None:
     """Erase a speaker, and their name from the audit trail."""
     from sayso.daemon.admin import privacy
 

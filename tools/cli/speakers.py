@@ -20,12 +20,12 @@ def ask(question: str, yes: bool) -> None:
         click.confirm(printable(f"{question} This cannot be undone."), abort=True, err=True)
 
 
-def _model(voiceprint: "VoiceprintSummary") -> str:
+def _model(voiceprint: VoiceprintSummary) -> str:
     moving = "" if voiceprint.upgraded == 1 else f" ({voiceprint.upgraded:.0%} of the way to the daemon's)"
     return voiceprint.world[:12] + moving
 
 
-def _summary_row(summary: "SpeakerSummary") -> tuple[str, ...]:
+def _summary_row(summary: SpeakerSummary) -> tuple[str, ...]:
     locked_until = local_time(summary.locked_until) if summary.locked_until else ""
     models = ", ".join(dict.fromkeys(world[:12] for world in summary.worlds))
     return summary.speaker, ", ".join(map(phrase_name, summary.phrases)), locked_until, models
@@ -33,7 +33,7 @@ def _summary_row(summary: "SpeakerSummary") -> tuple[str, ...]:
 
 @click.command()
 @with_client
-def list_speakers(client: "Client", as_json: bool) -> None:
+def list_speakers(client: Client, as_json: bool) -> None:
     """List the enrolled speakers."""
     from sayso.client.pages import every
 
@@ -44,7 +44,7 @@ def list_speakers(client: "Client", as_json: bool) -> None:
 @click.command()
 @click.argument("speaker")
 @with_client
-def show(client: "Client", speaker: str, as_json: bool) -> None:
+def show(client: Client, speaker: str, as_json: bool) -> None:
     """Describe a speaker's voiceprints, lock and consent."""
     found = client.show(speaker)
     lock = f"locked until {local_time(found.locked_until)}" if found.locked_until else "not locked"
@@ -69,7 +69,7 @@ def show(client: "Client", speaker: str, as_json: bool) -> None:
 @click.option("--phrase", help="Erase only this phrase's voiceprint; '' is free speech.")
 @yes_option
 @with_client
-def delete(client: "Client", speaker: str, phrase: str | None, yes: bool, as_json: bool) -> None:
+def delete(client: Client, speaker: str, phrase: str | None, yes: bool, as_json: bool) -> None:
     """Erase a speaker's voice data."""
     ask(f"Erase {speaker}?" if phrase is None else f"Erase {speaker}'s voiceprint for {phrase_name(phrase)}?", yes)
     done = client.delete(speaker, phrase)
@@ -80,7 +80,7 @@ def delete(client: "Client", speaker: str, phrase: str | None, yes: bool, as_jso
 @click.argument("speaker")
 @yes_option
 @with_client
-def opt_out(client: "Client", speaker: str, yes: bool, as_json: bool) -> None:
+def opt_out(client: Client, speaker: str, yes: bool, as_json: bool) -> None:
     """Erase a speaker, and refuse to enrol them again.
 
     `sayso consent` lifts the refusal.
@@ -94,7 +94,7 @@ def opt_out(client: "Client", speaker: str, yes: bool, as_json: bool) -> None:
 @click.argument("speaker")
 @click.argument("how")
 @with_client
-def consent(client: "Client", speaker: str, how: str, as_json: bool) -> None:
+def consent(client: Client, speaker: str, how: str, as_json: bool) -> None:
     """Record a speaker's consent, and lift their opt-out.
 
     HOW says how they agreed, such as "web form 1042".

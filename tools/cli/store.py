@@ -23,7 +23,7 @@ def _done(as_json: bool, message: str) -> None:
 @click.option("--new-key", type=FILE, help="Put the copy under a new key, and write that here. For changing the key.")
 @skip_option
 @with_settings
-def backup(settings: "Settings", out: Path, new_key: Path | None, skip_damaged: bool, as_json: bool) -> None:
+def backup(settings: Settings, out: Path, new_key: Path | None, skip_damaged: bool, as_json: bool) -> None:
     """Copy the whole store to a file, while the daemon runs.
 
     The copy is useless without the store's key, which it does not hold.
@@ -44,7 +44,7 @@ def backup(settings: "Settings", out: Path, new_key: Path | None, skip_damaged: 
 @skip_option
 @with_settings
 def restore(
-    settings: "Settings", backup: Path, key: Path | None, erasures_from: str | None, skip_damaged: bool, as_json: bool
+    settings: Settings, backup: Path, key: Path | None, erasures_from: str | None, skip_damaged: bool, as_json: bool
 ) -> None:
     """Make a new store from a backup."""
     from sayso.daemon.admin import backups
@@ -57,7 +57,7 @@ def restore(
 @click.argument("speakers", nargs=-1)
 @skip_option
 @with_settings
-def export(settings: "Settings", out: Path, speakers: tuple[str, ...], skip_damaged: bool, as_json: bool) -> None:
+def export(settings: Settings, out: Path, speakers: tuple[str, ...], skip_damaged: bool, as_json: bool) -> None:
     """Write some or all speakers to a file, for another deployment.
 
     With no SPEAKERS, the opt-outs and the watchlist go too. The file is encrypted with a new key,
@@ -75,7 +75,7 @@ def export(settings: "Settings", out: Path, speakers: tuple[str, ...], skip_dama
 @skip_option
 @with_settings
 def import_speakers(
-    settings: "Settings", file: Path, key: Path | None, replace: bool, skip_damaged: bool, as_json: bool
+    settings: Settings, file: Path, key: Path | None, replace: bool, skip_damaged: bool, as_json: bool
 ) -> None:
     """Add the speakers from an exported file."""
     from sayso.daemon.admin import exports
@@ -86,7 +86,7 @@ def import_speakers(
 @click.command()
 @click.argument("url")
 @with_settings
-def move_store(settings: "Settings", url: str, as_json: bool) -> None:
+def move_store(settings: Settings, url: str, as_json: bool) -> None:
     """Move a SQLite deployment to an empty PostgreSQL database.
 
     URL is postgresql://USER@HOST/DATABASE. Stop the daemon first.
@@ -98,7 +98,7 @@ def move_store(settings: "Settings", url: str, as_json: bool) -> None:
 
 @click.command()
 @with_settings
-def trust_clock(settings: "Settings", as_json: bool) -> None:
+def trust_clock(settings: Settings, as_json: bool) -> None:
     """Say that the clock is right, after a long stop or a jump.
 
     The retention periods then go by it, which may erase speakers at once.

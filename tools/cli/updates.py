@@ -17,7 +17,7 @@ phrase_option = click.option("--phrase", help="Only this phrase; '' is free spee
 @click.argument("speaker")
 @phrase_option
 @with_client
-def history(client: "Client", speaker: str, phrase: str | None, as_json: bool) -> None:
+def history(client: Client, speaker: str, phrase: str | None, as_json: bool) -> None:
     """List the updates made from a speaker's calls."""
     found = client.history(speaker, phrase)
     rows = [
@@ -32,7 +32,7 @@ def history(client: "Client", speaker: str, phrase: str | None, as_json: bool) -
 @click.argument("speaker")
 @click.argument("update", type=int)
 @with_client
-def confirm(client: "Client", speaker: str, update: int, as_json: bool) -> None:
+def confirm(client: Client, speaker: str, update: int, as_json: bool) -> None:
     """Confirm that an update was the speaker's, so that a waiting one takes effect."""
     done = client.confirm(speaker, update)
     report(as_json, done, done.message)
@@ -42,7 +42,7 @@ def confirm(client: "Client", speaker: str, update: int, as_json: bool) -> None:
 @click.argument("speaker")
 @click.argument("update", type=int)
 @with_client
-def revoke(client: "Client", speaker: str, update: int, as_json: bool) -> None:
+def revoke(client: Client, speaker: str, update: int, as_json: bool) -> None:
     """Take one update out of a voiceprint."""
     done = client.revoke(speaker, update)
     report(as_json, done, done.message)
@@ -53,7 +53,7 @@ def revoke(client: "Client", speaker: str, update: int, as_json: bool) -> None:
 @click.option("--to", type=int, default=0, metavar="UPDATE", help="The last update to keep. Default: keep none.")
 @phrase_option
 @with_client
-def rollback(client: "Client", speaker: str, to: int, phrase: str | None, as_json: bool) -> None:
+def rollback(client: Client, speaker: str, to: int, phrase: str | None, as_json: bool) -> None:
     """Return a voiceprint to its enrolment, or to an update."""
     done = client.rollback(speaker, to, phrase)
     report(as_json, done, done.message)

@@ -22,14 +22,14 @@ VERDICTS = {
 STATES = {"verified": "accept", "mismatch": "reject", "listening": "undecided"}
 
 
-def show_change(change: "Change", as_json: bool) -> None:
+def show_change(change: Change, as_json: bool) -> None:
     if as_json:
         click.echo(to_json(change))
     else:
         tell(f"{change.at_s:6.1f} s  {change.state} ({change.reason})", colour=VERDICTS[STATES[change.state]][2])
 
 
-def show_result(result: "Result") -> None:
+def show_result(result: Result) -> None:
     _, heading, colour = VERDICTS[result.decision]
     tell(f"{heading} ({result.reason}). {result.message}", colour=colour)
     if result.score is not None:
@@ -53,7 +53,7 @@ def show_result(result: "Result") -> None:
 @click.option("--false-accept-rate", type=float, help="A stricter rate than the daemon's, for this attempt.")
 @with_client
 def verify(
-    client: "Client",
+    client: Client,
     speaker: str,
     file: Path | None,
     phrase: str | None,

@@ -24,7 +24,7 @@ class Axis:
     ticks: dict[float, str]  # the first and the last bound the axis
 
     @classmethod
-    def spanning(cls, title: str, low: float, high: float, least_step: float = 0) -> "Axis":
+    def spanning(cls, title: str, low: float, high: float, least_step: float = 0) -> Axis:
         """About six round ticks."""
         rough = max((high - low) / 7, least_step, 1e-9 * abs(high)) or 1
         power = 10.0 ** np.floor(np.log10(rough))

@@ -82,7 +82,7 @@ def intervals(scores: Floats, is_target: Flags, speakers: Sequence[str] | Ints) 
         targets, impostors = (np.bincount(steps, drawn[who], len(thresholds)).cumsum() for who, steps in sides)
         if targets[-1] and impostors[-1]:
             curve = Curve(thresholds, targets / targets[-1], 1 - impostors / impostors[-1])
-            figures.append((curve.eer, curve.half_total.min(), curve.cost.min()))
+            figures.append((curve.eer, float(curve.half_total.min()), float(curve.cost.min())))
     low, high = np.quantile(figures, [0.025, 0.975], axis=0)
     return {name: (float(low[i]), float(high[i])) for i, name in enumerate(("eer", "hter", "min_dcf"))}
 

@@ -115,4 +115,6 @@ def as_text(summary: Summary) -> str:
 
 def _aligned(rows: Rows) -> str:
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]).rstrip() for row in rows)
+    return "\n".join(
+        "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths, strict=True)]).rstrip() for row in rows
+    )

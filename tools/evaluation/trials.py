@@ -27,7 +27,7 @@ class Names:
     index: Ints
 
     @classmethod
-    def of(cls, cells: Sequence[str]) -> "Names":
+    def of(cls, cells: Sequence[str]) -> Names:
         places = {name: place for place, name in enumerate(dict.fromkeys(cells))}
         return cls(list(places), np.array([places[cell] for cell in cells], dtype=np.intp))
 

@@ -21,4 +21,4 @@ def read_enrolment_list(path: Path) -> list[Listed]:
     if not len(table):
         raise Refusal("bad_table", f"{path} lists no takes to enrol.")
     steps = map(bool, table.coded("step", _IS_UPDATE))
-    return list(map(Listed, table.filled("model"), table["phrase"], table.paths("audio"), steps))
+    return list(map(Listed, table.filled("model"), table["phrase"], table.paths("audio"), steps, strict=True))

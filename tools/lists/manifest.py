@@ -35,4 +35,4 @@ def listed_takes(path: Path, phrases: bool = True) -> list[ListedTake]:
     )
     if not len(table):
         raise Refusal("bad_table", f"{path} lists no recordings.")
-    return list(map(ListedTake, table.paths("audio"), table.filled("speaker"), table["phrase"]))
+    return list(map(ListedTake, table.paths("audio"), table.filled("speaker"), table["phrase"], strict=True))

@@ -1,7 +1,7 @@
 """Self-calibration on a corpus's measuring sets: with few speakers, and with speakers of many languages."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,7 +50,7 @@ class Outcome(NamedTuple):
         scores, voices = self.attempts.scores, self.attempts.voices
         if voices and (centre := policy.centre(self.phrase)):
             scores = scores + voices.weights * centre.change(voices.vectors[0], voices.vectors[1:])
-        return any(map(float.__ge__, scores.tolist(), levels))
+        return any(map(float.__ge__, scores.tolist(), levels, strict=False))
 
 
 def reproduce(corpus: Path) -> Iterator[str]:
@@ -76,7 +76,12 @@ def _row(accounts: Sequence[Account]) -> list[str]:
         return 1 - float(np.mean(passed[True])), float(np.mean(passed[False]))
 
     drawn = [np.mean([rates(rng.permutation(speakers)[:size].tolist()) for _ in range(_DRAWS)], 0) for size in _SIZES]
-    columns = [rates(speakers, by_population=False), *drawn, rates(speakers), rates(speakers, same_language=True)]
+    columns: list[Iterable[float]] = [
+        rates(speakers, by_population=False),
+        *drawn,
+        rates(speakers),
+        rates(speakers, same_language=True),
+    ]
     return [f"{100 * missed:.1f} / {100 * admitted:.2f}" for missed, admitted in columns]
 
 

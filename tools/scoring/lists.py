@@ -45,7 +45,7 @@ def score_list(
     if jobs > 1:
         by_file = _in_processes(jobs, (world.data, policy, models), paths, claims)
     else:
-        by_file = map(Trials(world, policy, models).of_file, paths, claims)
+        by_file = map(Trials(world, policy, models).of_file, paths, claims, strict=True)
     outcomes: dict[int, Outcome] = {}
     for (_, own), found in zip(visits, by_file, strict=True):
         outcomes.update(zip(own, found, strict=True))

@@ -3,12 +3,9 @@
 import pickle
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 
-def cached(path: Path, make: Callable[[], Result]) -> Result:
+def cached[Result](path: Path, make: Callable[[], Result]) -> Result:
     if path.exists():
         with path.open("rb") as file:
             kept: Result = pickle.load(file)
