@@ -43,7 +43,7 @@ def test_a_caller_is_enrolled_accepted_and_learned_from(client, speaker, tmp_pat
     impostor = client.verify(speaker, take(IMPOSTOR, PHRASE, 0))
     assert (impostor.decision, impostor.adapted) == ("reject", False)
     assert impostor.score < results[0].score
-    assert client.verify(speaker, take(OWNER, "quite different words", 0)).decision != "accept"
+    assert client.verify(speaker, take(OWNER, "one two three", 0)).decision == "reject"
 
 
 def test_interleaved_calls_score_alike_however_they_are_cut(client, speaker):
