@@ -25,6 +25,7 @@ _PADDING_DB = 5.0  # this far below the noise beside the words, quiet is not the
 _ABOVE_NOISE_DB, _BELOW_PEAK_DB = 15.0, 12.0  # a sound that passes both is loud enough to matter
 _LEAST_SPEECH_S = 0.2
 _TOLERATED_OTHER_S, _TOLERATED_QUIET_S = 0.2, 1.2  # more of either is worth a second analysis
+_MOST_REMEMBERED = 128  # excerpts of one take, of about 0.5 MB each
 
 
 class Excerpt(NamedTuple):
@@ -43,7 +44,11 @@ def around(take: Take, words: Flags) -> Excerpt:
     own = slice(ends[first] - len(take.audio[first].frames), ends[first])
     disturbed = np.count_nonzero(other[own]) * frame_s > _TOLERATED_OTHER_S
     if first != last or disturbed or np.count_nonzero(~kept[own]) * frame_s > _TOLERATED_QUIET_S:
-        return Excerpt(reanalysed(take, kept), kept)
+        if (part := take.excerpts.get(kept.tobytes())) is None:
+            part = reanalysed(take, kept)
+            if len(take.excerpts) < _MOST_REMEMBERED:
+                take.excerpts[kept.tobytes()] = part
+        return Excerpt(part, kept)
     kept[:], kept[own] = False, True
     return Excerpt(take.only([first]), kept)
 

@@ -112,6 +112,11 @@ class Take:
     def speech(self) -> Flags:
         return joined([segment.frames.speech for segment in self.segments])
 
+    @cached_property
+    def excerpts(self) -> dict[bytes, Take]:
+        """Its parts that have been analysed again, by their frames. Many claims on one take choose the same."""
+        return {}
+
     def absence(self) -> Refusal | None:
         """Why there is no speech to work with, if there is none. What follows needs some."""
         if self.segments:
