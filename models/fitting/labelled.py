@@ -12,7 +12,7 @@ from sayso.models.frontend.take import Take
 from sayso.models.phrase_text import canonical_phrase
 from sayso.models.world import World
 
-_KEPT_S = 3000.0  # of audio, at about 100 kB a second. Later takes are analysed again whenever they are needed
+_KEPT_S = 5000.0  # of audio, at about 100 kB a second. Later takes are analysed again whenever they are needed
 
 Reporter = Callable[[str, int, int], None]  # the stage, steps done, steps in all
 

@@ -46,7 +46,7 @@ _PAPER_GAUSSIANS = 256
 _PAUSE_GAUSSIANS = 4
 _BACKGROUND_FLOOR = 0.5
 _BACKGROUND_TAKES, _HMM_TAKES = 3000, 500  # more add time and memory, and no accuracy
-_TRIED_IN_A_FOLD = 10  # speakers of each phrase, likewise
+_TRIED_IN_A_FOLD = 7  # speakers of each phrase, likewise
 _OWN_FIT_NATS = 18.0  # an HMM trained on n speakers fits them better than others by about this, over n
 _FOLDS, _SHUFFLES = 3, 3
 
