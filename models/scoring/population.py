@@ -25,6 +25,7 @@ _SPEAKERS_TO_TIGHTEN, _SPEAKERS_TO_LOOSEN = 2.0, 4.0  # at which half of the mea
 _ERRORS_TO_SHOW = 10  # a rate at which fewer false accepts are expected among the trials is extrapolated
 # Two accounts are taken for one person's when they score this many deviations above the pairs that surely are not.
 _SURELY_STRANGERS, _USUAL_STRANGERS, _SAME_PERSON = 3.0, 1.65, 4.0
+_SURELY_ONE_PERSON = 4.5  # however widely strangers spread: left in, such trials would turn every owner away
 _ODD_VOICE = 2.0  # deviations by which a speaker's nearest impostor lies below the other speakers'
 _MAD = 1.4826  # the standard deviation of a normal distribution, in median absolute deviations
 
@@ -118,7 +119,7 @@ def between_people(pairs: Sequence[Pair]) -> list[Pair]:
     if not len(strangers) or np.median(strangers) > _USUAL_STRANGERS:
         return []
     centre, spread = _robust(strangers)
-    limit = max(centre + _SAME_PERSON * spread, _SURELY_STRANGERS)
+    limit = np.clip(centre + _SAME_PERSON * spread, _SURELY_STRANGERS, _SURELY_ONE_PERSON)
     merged: dict[int, int] = {}
 
     def person(account: int) -> int:

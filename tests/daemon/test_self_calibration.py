@@ -51,6 +51,12 @@ def test_one_person_with_several_accounts_is_no_impostor():
     assert Tail.fit(pairs_of(range(8), centre=3.5)) is None
 
 
+def test_further_accounts_do_not_raise_the_threshold_where_strangers_spread_widely():
+    honest = pairs_of(range(30), spread=1.9)
+    twice = [Pair(account % 30, account, np.array([5.0, 5.5, 6.0])) for account in range(30, 50)]
+    assert Tail.fit(honest + twice).shift(0.01) == pytest.approx(Tail.fit(honest).shift(0.01), abs=0.1)
+
+
 def test_odd_voices_do_not_drag_the_threshold_down_and_nothing_drags_it_far():
     honest = pairs_of(range(30))
     odd = [pair for pair in pairs_of(range(50), centre=-3.5) if pair.claimed >= 30]

@@ -22,7 +22,7 @@ BYTES_PER_MS = 8
 _IMPOSTOR_EVERY = 10
 _MATURING_CALLS = 3
 _CLONES_AT_ONCE = 1000
-_TAKES_TO_OUTLAST_REPLAY_MEMORY = 80
+_TAKES_TO_OUTLAST_REPLAY_MEMORY = 160  # accepted and failed takes are remembered apart, and both must turn over
 
 Edit = Callable[[Floats], Floats]
 

@@ -18,7 +18,7 @@ MODES = ("phrase", "prompt", "free", "monitor")
 PHRASE = "my voice says so"
 ENROLMENT_TAKES = 3
 SYNTHETIC_VOICES = 10
-SYNTHETIC_TAKES = 80
+SYNTHETIC_TAKES = 160
 
 _DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 _FREE_SECONDS = 15
