@@ -76,9 +76,11 @@ class Loop:
         next_tick = next_beat = 0.0
         while True:
             is_lively, has_more = self._receive(time.monotonic() + _SECONDS_AT_ONCE)
-            if time.monotonic() - self._requests.read_until > STALL_SECONDS:
+            now = time.monotonic()  # read once, or a stall just after the test would never be noticed
+            if now - self._requests.read_until > STALL_SECONDS:
                 self._catch_up()
-            now = self._requests.read_until = time.monotonic()
+                now = time.monotonic()
+            self._requests.read_until = now
             if now >= next_tick:
                 self._tick(now)
                 next_tick = now + _TICK_SECONDS
